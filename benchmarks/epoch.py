@@ -18,7 +18,7 @@ import torch
 
 import erc_graph as eg
 from erc_graph.cli import main as command
-from erc_graph.training.batches import epoch_batches
+from erc_graph.data.batches import epoch_batches
 
 
 def command_epochs(data, epochs, checkpoint_seconds):

@@ -29,10 +29,13 @@ def measure(name: str) -> list[dict]:
     graphs = build()
     batch = Batch.from_data_list(graphs)
     x = torch.randn(batch.num_nodes, 216, requires_grad=True)
+    model = eg.MMGCN(SHAPES[name][1], 7)
     steps = {
         "build_dialogue_graph": build,
-        "PyG collation and edge check": lambda: Batch.from_data_list(graphs).edge_changes(),
-        "batch_dialogues": partial(batch_dialogues, features, rows.lengths, rows.speaker, rows.y),
+        "PyG collation and edge check": lambda: model.read(Batch.from_data_list(graphs)),
+        "batch_dialogues": partial(
+            batch_dialogues, features, rows.lengths, rows.speaker, rows.y, edges=False
+        ),
         "GCNIIConv forward and backward": partial(convolve, eg.nn.GCNIIConv(216), batch, x),
         "GCN2Conv forward and backward": partial(convolve, GCN2Conv(216, 0.1, 0.5, 1), batch, x),
     }

@@ -18,7 +18,7 @@ import pandas as pd
 import torch
 
 from erc_graph import build_dialogue_graph, read_corpus
-from erc_graph.training.preparation import prepare
+from erc_graph.data.preparation import prepare
 
 RESULTS = Path(__file__).parent / "results" / "reading.csv"
 TURNS, WIDTH = 20, 256

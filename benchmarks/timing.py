@@ -69,6 +69,8 @@ def stepper(model: torch.nn.Module, batches: list, train: bool) -> Step:
     """Inference, or forward, loss, backward and fused Adam, on the next batch in rotation."""
     optimizer, stream = torch.optim.Adam(model.parameters(), 3e-4, fused=True), cycle(batches)
     model.train(train)
+    if next(model.parameters()).is_cuda and isinstance(model, eg.models.DialogueModel):
+        model = eg.models.Replayed(model)  # as `train` and `Predictor` do
 
     def step() -> None:
         batch = next(stream)

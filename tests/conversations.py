@@ -1,7 +1,5 @@
 """Random dialogues and narrow models, for tests that cover many models."""
 
-import inspect
-
 import torch
 from torch_geometric.data import Batch
 
@@ -28,7 +26,7 @@ def dialogue(length, speakers=3, missing=0.0, widths=WIDTHS, **options):
         x[torch.rand(length) < missing] = torch.nan
     names = (torch.arange(length) % speakers)[torch.randperm(length)]
     labels = torch.randint(NUM_CLASSES, (length,))
-    return eg.build_dialogue_graph(**features, speakers=names, labels=labels, **options)
+    return eg.build_dialogue_graph(modalities=features, speakers=names, labels=labels, **options)
 
 
 def collate(graphs):
@@ -37,7 +35,7 @@ def collate(graphs):
 
 def narrow_options(name, **changes):
     """Those of `NARROW` and `changes` that the model takes."""
-    taken = inspect.signature(eg.models.model_class(name)).parameters
+    taken = eg.models.model_class(name).default_options()
     return {option: value for option, value in (NARROW | changes).items() if option in taken}
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from zipfile import ZipFile
 
-from erc_graph.io import download
+from erc_graph.io.readers import corpus_reader
 
 MELD_HEADER = "Sr No.,Utterance,Speaker,Emotion,Sentiment,Dialogue_ID,Utterance_ID,Season,Episode"
 
@@ -76,12 +76,12 @@ def serving(name, folder, monkeypatch):
             requests.append(self.path)
             super().do_GET()
 
-    files = {file: (folder / file).read_bytes() for file in download.CHECKSUMS[name]}
+    files = {file: (folder / file).read_bytes() for file in corpus_reader(name).checksums}
     sums = {file: hashlib.sha256(content).hexdigest() for file, content in files.items()}
     with HTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setitem(download.URLS, name, f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setitem(download.CHECKSUMS, name, sums)
+        monkeypatch.setattr(corpus_reader(name), "url", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setattr(corpus_reader(name), "checksums", sums)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
             yield requests

@@ -10,7 +10,7 @@ import torch
 
 import erc_graph as eg
 from erc_graph.nn import TopicDiff
-from erc_graph.training.loop import Task
+from erc_graph.training.task import Task
 
 PACKAGE = str(Path(eg.__file__).parent)
 
@@ -71,7 +71,7 @@ def train_each(table, runs, fault=None, noisy=False):
     step, results = Task.on_before_optimizer_step, []
 
     def record(task, optimizer):
-        if fault and task.ranks.rank == 1 and len(task.history) == 1:
+        if fault and task.global_rank == 1 and len(task.history) == 1:
             if fault == "raise":
                 raise eg.InputError("a fault in one process")
             os.kill(os.getpid(), fault)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from erc_graph.training import prepare
+from erc_graph.data import prepare
 
 TINY = {
     "extractors": {"text": {"kind": "hashing", "width": 32}},

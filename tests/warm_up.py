@@ -11,5 +11,5 @@ import erc_graph.ops.numba
 
 with tempfile.TemporaryDirectory() as folder, eg.ops.use_backend("torch"):
     eg.train(toy_table(5), config=QUICK, epochs=1, store=folder)
-assert not erc_graph.ops.numba.launch._started_in
+assert erc_graph.ops.numba.launch._threading_layer() is None
 gc.freeze()  # or each fork's first collection would copy every page

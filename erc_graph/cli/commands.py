@@ -1,10 +1,11 @@
 """Each command as a call of the library, and its faults as one line."""
 
+import inspect
 import json
 import logging
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import erc_graph
@@ -37,20 +38,18 @@ def _train(data: str, out: str, overwrite: bool = False, **flags: Any) -> None:
 
 
 def _study(names: list[str], data: str, out: str, **flags: Any) -> None:
-    own = ("seeds", "jobs", "variants", "group", "trials", "tables_only")
-    options = {name: flags.pop(name) for name in own if name in flags}
+    options = _take(flags, erc_graph.run_study)
     erc_graph.run_study(names, data, out, _config(flags), **options)
 
 
 def _evaluate(run: str, data: str, **flags: Any) -> None:
-    from erc_graph.training.metrics import summary
-
     as_json = flags.pop("json", False)
-    scores = _load(run, flags).evaluate(data, **flags)
+    predictor = _load(run, flags)
+    scores = predictor.evaluate(data, **flags)
     if as_json:
         print(json.dumps(scores, indent=2))
         return
-    print(f"{scores['split']}: {summary(scores)}")
+    print(f"{scores['split']}: {predictor.target.summary(scores)}")
     for name, f1 in scores["per_class_f1"].items():
         print(f"  F1 {f1:6.2f}  {name}")
 
@@ -64,21 +63,30 @@ def _report(run: str, data: str, out: str, **flags: Any) -> None:
 
 
 def _extract(data: str, **flags: Any) -> None:
-    features = erc_graph.training.extract(data, _config(flags))
+    from erc_graph.data import extract
+
+    features = extract(data, _config(flags))
     for modality, source in features.sources.items():
-        rows, width = features.vectors[modality].shape
-        print(f"{modality}: {rows} turns, {width} wide ({source['kind']})")
+        width = f", {source['width']} wide" if "width" in source else ""
+        print(f"{modality}: {features.vectors[modality].shape[0]} turns{width} ({source['kind']})")
 
 
 def _config(flags: dict[str, Any]) -> Any:
-    from erc_graph.training.config import combine, parse_assignments
+    from erc_graph.config import combine, parse_assignments
 
     return combine(flags.pop("config", None), *parse_assignments(flags.pop("set", {})), flags)
 
 
 def _load(run: str, flags: dict[str, Any]) -> Any:
-    options = {name: flags.pop(name) for name in ("device", "extractors", "store") if name in flags}
-    return erc_graph.load(run, **options)
+    return erc_graph.load(run, **_take(flags, erc_graph.load))
+
+
+def _take(flags: dict[str, Any], function: Callable) -> dict[str, Any]:
+    """Remove the flags that are keyword-only arguments of `function`, and return them."""
+    arguments = inspect.signature(function).parameters.values()
+    return {
+        a.name: flags.pop(a.name) for a in arguments if a.kind == a.KEYWORD_ONLY and a.name in flags
+    }
 
 
 _COMMANDS: dict[str, Any] = {

@@ -4,7 +4,8 @@ import argparse
 from typing import Any, NoReturn
 
 import erc_graph
-from erc_graph.constants import SPLITS, STUDIES
+from erc_graph.constants import SPLITS
+from erc_graph.studies.catalog import list_studies
 
 _DATA = "a table, a corpus folder, a feature pickle, or a corpus name such as `sample`"
 _SPLITS = [*SPLITS, "all"]
@@ -38,7 +39,7 @@ def build_parser() -> argparse.ArgumentParser:
         if takes_run:
             sub.add_argument("run", metavar="RUN", help="the folder that `train` wrote")
         if name == "study":
-            sub.add_argument("names", metavar="NAME", nargs="+", help=", ".join(STUDIES))
+            sub.add_argument("names", metavar="NAME", nargs="+", help=", ".join(list_studies()))
         sub.add_argument("data", metavar="DATA", help=_DATA)
         sub.add_argument("-q", "--quiet", action="store_true", help="log only warnings and errors")
         _add_input_flags(sub)
@@ -119,7 +120,7 @@ def _add_input_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("input and features").add_argument
     for flag, name, metavar, summary in [
         ("--column", "columns", "ROLE=NAME", "name a column, such as text=Body"),
-        ("--vectors", "vectors", "MODALITY=FILE", "features of your own, such as audio=a.npy"),
+        ("--vectors", "vectors", "MODALITY=FILE", "features of your own, such as eeg=a.npy"),
         ("--extractor", "extractors", "MODALITY=NAME", "an encoder, such as text=roberta-base"),
     ]:
         add(flag, dest=name, metavar=metavar, action=_Pairs, help=f"{summary}; repeatable")

@@ -13,13 +13,15 @@ from safetensors.numpy import save_file
 from safetensors.torch import load_file
 from torch_geometric.data import Dataset
 
-from ..constants import MODALITIES, SPLITS
+from ..config import Config
+from ..constants import SPLITS
+from ..data.preparation import prepare
 from ..errors import InputError
 from ..files import atomic_path
 from ..graph import DialogueGraph, build_dialogue_graph
-from ..io.download import CHECKSUMS, download_corpus
-from ..training.config import Config
-from ..training.preparation import prepare
+from ..io.download import download_corpus
+from ..io.readers import corpus_reader
+from ..modalities import MODALITIES, in_order
 
 FORMAT_VERSION = 1
 
@@ -57,14 +59,20 @@ class DialogueDataset(Dataset):
         if split not in SPLITS:
             raise InputError(f"unknown split {split!r}; choose train, val or test")
         self.split, self.config = split, Config(**settings)
+        if self.config.finetune:
+            raise InputError("a dataset holds feature vectors; leave out finetune")
+        if taken := self.config.vectors.keys() & set(SPLITS):
+            raise InputError(f"{min(taken)!r} names a split; rename that modality")
         super().__init__(os.fspath(root), transform, force_reload=force_reload)
         self._tensors = load_file(self.processed_paths[0])
         self.label_names: list[str] = json.loads(self._metadata()["label_names"])
-        self.in_channels = {m: self._tensors[m].size(1) for m in MODALITIES if m in self._tensors}
+        names = {*MODALITIES, *self.config.vectors} & self._tensors.keys()
+        order = in_order([*self.config.vectors, *names])
+        self.in_channels = {name: self._tensors[name].size(1) for name in order if name in names}
 
     @property
     def raw_file_names(self) -> list[str]:
-        return list(CHECKSUMS.get(self.name, ()))
+        return list(corpus_reader(self.name).checksums)
 
     @property
     def processed_file_names(self) -> list[str]:
@@ -78,8 +86,8 @@ class DialogueDataset(Dataset):
         """Fetch the corpus, unless `raw` holds the user's own copy in another form."""
         raw = Path(self.raw_dir)
         present = {file.name for file in raw.glob("[!.]*")}
-        if self.name in CHECKSUMS and present <= set(self.raw_file_names):
-            download_corpus(self.name, raw)
+        if self.raw_file_names and present <= set(self.raw_file_names):
+            download_corpus(corpus_reader(self.name), raw)
         elif not present:
             raise InputError(f"{raw}: empty; put the corpus, a table or a feature pickle there")
 
@@ -104,7 +112,7 @@ class DialogueDataset(Dataset):
         number = int(self._tensors[self.split][idx])
         rows = slice(*self._tensors["ptr"][number : number + 2].tolist())
         return build_dialogue_graph(
-            **{modality: self._tensors[modality][rows] for modality in self.in_channels},
+            modalities={modality: self._tensors[modality][rows] for modality in self.in_channels},
             speakers=self._tensors["speaker"][rows],
             labels=self._tensors["y"][rows],
             gamma=self.config.gamma,

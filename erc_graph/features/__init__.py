@@ -1,7 +1,7 @@
 """Text, audio and video as vectors."""
 
 from erc_graph.features.audio import OpenSmile, SpeechEncoder
-from erc_graph.features.extract import Features, Problem, extract_features
+from erc_graph.features.extract import Features, Problem, extract_features, widths
 from erc_graph.features.extractor import Clip, ClipExtractor, Extractor, Missing
 from erc_graph.features.hashing import HashingEncoder
 from erc_graph.features.media import read_audio, read_frames
@@ -25,4 +25,5 @@ __all__ = [
     "extract_features",
     "read_audio",
     "read_frames",
+    "widths",
 ]

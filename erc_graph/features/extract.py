@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from erc_graph.constants import MODALITIES
 from erc_graph.errors import InputError
+from erc_graph.features import lines
 from erc_graph.features.cached import all_missing, extract_cached
 from erc_graph.features.extractor import Extractor
 from erc_graph.features.inputs import has_raw
@@ -18,6 +18,7 @@ from erc_graph.features.registry import Spec, create_extractor, describe
 from erc_graph.features.text import default_text_model
 from erc_graph.files import cache_dir
 from erc_graph.io.corpus import Corpus, Vectors
+from erc_graph.modalities import MODALITIES, in_order
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +40,9 @@ class Features:
 
     Attributes:
         vectors: A row a turn, in input order; a row of NaN is a missing modality.
-        sources: JSON values that `FeatureReader` rebuilds the extractors from. Each has `width`
-            and `kind`: an extractor's, `"given"` with the data, or `"absent"` from it.
+        sources: JSON values that `FeatureReader` rebuilds the extractors from. Each has a
+            `kind`: an extractor's, `"given"` with the data, `"absent"` from it, or `"lines"` of
+            text. All but the last have a `width`.
         problems: The turns for which extraction gave no vector.
     """
 
@@ -57,6 +59,7 @@ def extract_features(
     store: Path | None = None,
     allow_missing: bool = False,
     device: str = "cpu",
+    encode_text: bool = True,
 ) -> Features:
     """Give each turn of `corpus` a vector for each modality.
 
@@ -68,19 +71,21 @@ def extract_features(
         store: The folder that keeps extracted vectors; by default in the user's cache.
         allow_missing: Accept a modality that is missing from every turn.
         device: Where pretrained encoders run.
+        encode_text: If false, text stays a `Line` a turn, for a model that has its own encoder.
     """
     named = dict(extractors or {})
-    check_modalities([*named, *(modalities or ())])
+    check_extractable(named)
     if modalities is None:
-        modalities = [
-            m for m in MODALITIES if m in named or m in corpus.vectors or has_raw(corpus, m)
-        ]
+        raw = [m for m in MODALITIES if has_raw(corpus, m) or (m == "text" and not encode_text)]
+        modalities = [*raw, *named, *corpus.vectors]
 
     vectors: dict[str, Vectors] = {}
     sources: dict[str, dict[str, Any]] = {}
     jobs: dict[str, Extractor] = {}
-    for modality in (m for m in MODALITIES if m in modalities):
-        if modality in corpus.vectors and modality not in named:
+    for modality in (m for m in in_order([*corpus.vectors, *modalities]) if m in modalities):
+        if modality == "text" and not encode_text:
+            vectors[modality], sources[modality] = lines.spoken_lines(corpus), dict(lines.SOURCE)
+        elif modality in corpus.vectors and modality not in named:
             vectors[modality], sources[modality] = corpus.vectors[modality], {"kind": "given"}
             if names := corpus.vector_names.get(modality):
                 sources[modality]["columns"] = names
@@ -98,15 +103,24 @@ def extract_features(
 
     vectors, problems = complete(corpus, vectors, jobs, store, allow_missing)
     for modality, source in sources.items():
-        source["width"] = int(vectors[modality].shape[1])
-    return Features(vectors, sources, problems)
+        if source != lines.SOURCE:
+            source["width"] = int(vectors[modality].shape[1])
+    return Features({modality: vectors[modality] for modality in sources}, sources, problems)
 
 
-def check_modalities(names: Iterable[str]) -> None:
-    """Refuse a name that is not a modality."""
-    for name in names:
+def widths(sources: Mapping[str, Mapping[str, Any]]) -> dict[str, int]:
+    """The width of each modality of `Features.sources` that comes as vectors."""
+    return {name: source["width"] for name, source in sources.items() if "width" in source}
+
+
+def check_extractable(names: Iterable[str]) -> None:
+    """Refuse an extractor for a modality that has no raw input."""
+    for name in in_order(names):
         if name not in MODALITIES:
-            raise InputError(f"{name!r} is not a modality; use {', '.join(MODALITIES)}")
+            raise InputError(
+                f"{name!r} is not a modality that has an extractor; use {', '.join(MODALITIES)}, "
+                f"or give its features as vectors (--vectors {name}=FILE)"
+            )
 
 
 def complete(
@@ -141,21 +155,19 @@ def complete(
         problems += found
     if not usable:
         raise InputError("no turn has text, audio or visual features to use; supply at least one")
-    return {m: vectors[m] for m in MODALITIES if m in vectors}, problems
+    return vectors, problems
 
 
 def _default_spec(corpus: Corpus, modality: str) -> Spec:
-    if modality != "text":
-        return {}
-    if corpus.name == "sample":  # it promises to need no network
-        return "hashing"
-    return default_text_model(corpus.turns["text"].tolist())
+    if modality in corpus.extractors:
+        return corpus.extractors[modality]
+    return default_text_model(corpus.turns["text"].tolist()) if modality == "text" else {}
 
 
 def _any_present(vectors: Vectors) -> bool:
     length = vectors.shape[0]
     blocks = (np.arange(s, min(s + _ROWS_A_SCAN, length)) for s in range(0, length, _ROWS_A_SCAN))
-    return any(not np.isnan(vectors[rows]).all() for rows in blocks)
+    return any(lines.is_present(vectors[rows]).any() for rows in blocks)
 
 
 def _log_summary(problems: Sequence[Problem], turns: int) -> None:

@@ -14,7 +14,7 @@ _COLUMNS = {"text": ("text",), "audio": ("audio", "video"), "visual": ("video",)
 
 def has_raw(corpus: Corpus, modality: str) -> bool:
     """Whether any turn has text or names a file for this modality."""
-    columns = [corpus.turns[name] for name in _COLUMNS[modality] if name in corpus.turns]
+    columns = [corpus.turns[name] for name in _COLUMNS.get(modality, ()) if name in corpus.turns]
     return any(cell.strip() for column in columns for cell in column)
 
 

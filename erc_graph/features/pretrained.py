@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -70,10 +70,16 @@ class PretrainedExtractor(Extractor):
 
     def load_encoder(self, input_name: str | tuple[str, ...], purpose: str) -> Any:
         """The model's encoder in float32, ready for inference."""
-        from erc_graph.features.linear import use_onednn
+        import torch
 
-        model = self.load_model(input_name, purpose)
-        return use_onednn(model.eval().requires_grad_(False).to(self.device))
+        from erc_graph.ops import linear
+
+        model = self.load_model(input_name, purpose).eval().requires_grad_(False).to(self.device)
+        if torch.backends.cpu.get_cpu_capability() == "AVX512":  # where it was measured to gain
+            for layer in model.modules():
+                if type(layer) is torch.nn.Linear:
+                    vars(layer)["forward"] = partial(linear, weight=layer.weight, bias=layer.bias)
+        return model
 
     def load_model(self, input_name: str | tuple[str, ...], purpose: str) -> Any:
         """The model's encoder in float32, checked to be complete and of the right kind."""

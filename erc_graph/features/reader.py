@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from erc_graph.errors import InputError
+from erc_graph.features import lines
 from erc_graph.features.cached import all_missing
-from erc_graph.features.extract import Features, check_modalities, complete
+from erc_graph.features.extract import Features, check_extractable, complete
 from erc_graph.features.extractor import Extractor
 from erc_graph.features.inputs import has_raw
 from erc_graph.features.registry import Spec, create_extractor, describe, identity
@@ -34,13 +35,13 @@ class FeatureReader:
         device: str = "cpu",
     ) -> None:
         named = dict(extractors or {})
-        check_modalities([*sources, *named])
+        check_extractable(named)
         self.sources = {modality: dict(source) for modality, source in sources.items()}
         self.store = store
         self.extractors = {
             modality: _rebuild(modality, source, named.pop(modality, None), device)
             for modality, source in sources.items()
-            if source["kind"] not in ("given", "absent")
+            if source["kind"] not in ("given", "absent", "lines")
         }
         for modality in named:
             raise InputError(f"the run extracted no {modality} features; drop that extractor")
@@ -56,6 +57,9 @@ class FeatureReader:
         jobs: dict[str, Extractor] = {}
         unseen: dict[str, Vectors] = {}
         for modality, source in self.sources.items():
+            if source == lines.SOURCE:
+                ready[modality] = lines.spoken_lines(corpus)
+                continue
             extractor, raw = self.extractors.get(modality), has_raw(corpus, modality)
             nothing = all_missing(len(corpus), source["width"])
             if source["kind"] == "absent":  # the model never learnt to use it
@@ -89,7 +93,7 @@ class FeatureReader:
 
     def _check_widths(self, vectors: Mapping[str, Vectors]) -> None:
         for modality, rows in vectors.items():
-            if rows.shape[1] != (width := self.sources[modality]["width"]):
+            if (width := self.sources[modality].get("width")) and rows.shape[1] != width:
                 raise InputError(
                     f"the {modality} features are {rows.shape[1]} wide, but the run was trained "
                     f"on {width}; supply features made the same way, or train again"

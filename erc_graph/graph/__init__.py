@@ -1,9 +1,10 @@
 """Dialogues as PyG graphs."""
 
 from .build import batch_dialogues, build_dialogue_graph
-from .data import MAX_LISTED_EDGES, DialogueGraph
-from .edges import EDGE_TYPES
+from .data import DialogueGraph
+from .edges import MAX_LISTED_EDGES
 from .inputs import speaker_slots
+from .kinds import EDGE_TYPES
 from .spec import DialogueSpec
 
 __all__ = [

@@ -1,128 +1,192 @@
 """The `Data` class of a dialogue, or of a batch of them."""
 
-import weakref
-from dataclasses import replace
-from typing import Any, Literal, Self
+import copy
+from collections.abc import Mapping
+from itertools import product
+from typing import Any, Self
 
-import numpy as np
 import torch
-from torch.utils.weak import WeakTensorKeyDictionary
-from torch_geometric.data import Data
-from torch_geometric.utils import cumsum
+import torch.nn.functional as F
+from torch import Tensor
+from torch_geometric.data import Data, HeteroData
+from torch_geometric.data.storage import GlobalStorage
 
 from ..errors import InputError
-from .edges import Edges, edge_checksums, list_edges
+from . import kinds
+from .edges import list_edges
 from .spec import DialogueSpec
 
-MAX_LISTED_EDGES = 50_000_000
 
-# Edge lists found unchanged, so that a batch in repeated use is summed once.
-_UNCHANGED = WeakTensorKeyDictionary()
+class _Store(GlobalStorage):
+    """PyG's transforms pass over a graph that has no edges. Every read goes through here."""
 
+    def __getitem__(self, key: str) -> Any:
+        if key in ("edge_index", "edge_weight", "edge_type") and "edge_index" not in set(self):
+            raise InputError(
+                "this graph holds no edge list, which the library's models do not need; call "
+                "graph.list_edges() to read or change one, or build every graph of a batch with "
+                "edges=False"
+            )
+        return super().__getitem__(key)
 
-def _listed_on_demand(key: str) -> Any:
-    return property(
-        lambda graph: graph.list_edges()._store.get(key),
-        # Listing first makes an assignment an ordinary change to existing edges.
-        lambda graph, value: graph.list_edges()._store.__setitem__(key, value),
-    )
+    @property
+    def num_edges(self) -> int:
+        return self["edge_index"].size(1)
 
 
 class DialogueGraph(Data):
     """A graph from `build_dialogue_graph`, which documents the attributes.
 
-    Models need only `spec` to know the edges. A graph may therefore leave them implicit, and lists
-    them when `edge_index`, `edge_weight` or `edge_type` is first read.
+    It holds what it shows. `as_built` keeps a copy of what the builder derived, by which a model
+    knows whether `spec` still describes the graph.
     """
 
-    edge_index = _listed_on_demand("edge_index")
-    edge_weight = _listed_on_demand("edge_weight")
-    edge_type = _listed_on_demand("edge_type")
+    as_built: dict[str, Tensor]
+
+    def __init__(self, **attributes: Any) -> None:
+        super().__init__()
+        self.__dict__["_store"] = _Store(attributes, _parent=self)
 
     @property
     def specs(self) -> list[DialogueSpec]:
         """One for each dialogue, whether or not this is a batch."""
-        spec = self._store.get("spec", [])
+        spec = getattr(self, "spec", [])
         return spec if isinstance(spec, list) else [spec]
 
     @property
-    def num_edges(self) -> int:
-        return self.list_edges()._store.num_edges
+    def modalities(self) -> tuple[str, ...]:
+        """Those that have nodes, in node order."""
+        return self.specs[0].modalities if self.specs else ()
+
+    @property
+    def node_type_names(self) -> tuple[str, ...]:
+        """What `node_type` indexes."""
+        return kinds.node_type_names(self.modalities)
+
+    @property
+    def edge_type_names(self) -> tuple[str, ...]:
+        """What `edge_type` indexes."""
+        return kinds.edge_type_names(self.modalities)
+
+    @property
+    def node_slots(self) -> Tensor:
+        """Each node's place among the cells of `present`, counted row by row."""
+        types = self.node_type.new_tensor(kinds.node_types(self.modalities))
+        return self.utterance_index * len(types) + torch.searchsorted(types, self.node_type)
 
     def __inc__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
         if key == "utterance_index":
             return sum(spec.length for spec in self.specs)
-        return super().__inc__(key, value, *args, **kwargs)
+        return 0 if key in self.modalities else super().__inc__(key, value, *args, **kwargs)
+
+    def __cat_dim__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
+        # PyG would take a modality called `face` for a mesh.
+        return 0 if key in self.modalities else super().__cat_dim__(key, value, *args, **kwargs)
 
     def list_edges(self) -> Self:
-        """Store the edges of every dialogue that has left them implicit."""
-        specs, store = self.specs, self._store
-        pending = sum(spec.max_edges for spec in specs if not spec.num_listed)
-        if not pending or "edge_index" not in store:
-            return self
-        if pending > MAX_LISTED_EDGES:
-            raise InputError(
-                f"listing this graph would take {pending:,} edges and the limit is "
-                f"{MAX_LISTED_EDGES:,}; give it a window, or use a model that needs no edge list"
-            )
-        counts = [spec.num_listed for spec in specs]
-        if store["edge_index"].size(1) != sum(counts):
-            raise InputError("edges were changed while still implicit; call list_edges() first")
-
-        stored = zip(*(store[key].split(counts, -1) for key in Edges._fields), strict=True)
-        pieces, updated, row, node = [], [], 0, 0
-        for spec, edges in zip(specs, stored, strict=True):
-            if not spec.num_listed:
-                spec, edges = self._list_dialogue(spec, row, node)
-            pieces.append(edges)
-            updated.append(spec)
-            row, node = row + spec.length, node + spec.num_nodes
-
-        for key, column in zip(Edges._fields, zip(*pieces, strict=True), strict=True):
-            store[key] = torch.cat([piece.to(store[key]) for piece in column], -1)
-            if "_slice_dict" in store.__dict__:
-                self._slice_dict[key] = cumsum(torch.tensor([s.num_listed for s in updated]))
-        store["spec"] = updated if isinstance(store["spec"], list) else updated[0]
+        """Add the edges to a graph that was built without them."""
+        if "edge_index" not in self:
+            features = [self[name] for name in self.modalities]
+            edges = list_edges(self.specs, features, self.present)
+            if hasattr(self, "to_data_list"):  # it could not be taken apart again
+                raise InputError("call list_edges() on each graph, before they are batched")
+            self.derive(**edges)
         return self
 
-    def _list_dialogue(self, spec: DialogueSpec, row: int, node: int) -> tuple[DialogueSpec, Edges]:
-        rows = slice(row, row + spec.length)
-        edges = list_edges(spec, [self[name][rows] for name in spec.modalities], self.present[rows])
-        checksums = edge_checksums(edges.edge_index, edges.edge_weight)
-        edges.edge_index.add_(node)
-        return replace(spec, num_listed=len(edges.edge_weight), checksums=checksums), edges
+    def derive(self, **attributes: Tensor) -> None:
+        """Set attributes that follow from the features and `spec`, and keep a copy of each."""
+        self.update(attributes)
+        copies = {key: value.detach().clone() for key, value in attributes.items()}
+        self.as_built = self.pop("as_built") | copies  # last, so that collation meets edges first
 
-    def edge_changes(self) -> Literal["edges", "weights"] | None:
-        """What has changed since the graph was built: which edges exist, or only their weights."""
-        specs, store = self.specs, self._store
-        edge_index, edge_weight = store.get("edge_index"), store.get("edge_weight")
-        counts = [spec.num_listed for spec in specs]
-        if edge_index is None or edge_index.size(1) != sum(counts):
-            return "edges"
-        if not edge_index.size(1):
-            return None
-        if edge_weight is not None and edge_weight.shape != edge_index.shape[1:]:
-            return "weights"
+    def is_changed(self, key: str) -> bool:
+        """Whether an attribute is there, and is not the one that the builder derived."""
+        return key in self and not _same(self[key], getattr(self, "as_built", {}).get(key))
 
-        stamp = None
-        if edge_weight is not None and not (
-            edge_index.is_inference() or edge_weight.is_inference()
-        ):
-            stamp = (edge_index._version, edge_weight._version)
-            known_weight, known_stamp = _UNCHANGED.get(edge_index, (lambda: None, None))
-            if known_weight() is edge_weight and known_stamp == stamp:
-                return None
+    def current_features(self) -> dict[str, Tensor]:
+        """`[utterances, width]` for each modality, taken from `x` if that is what was changed."""
+        features = {name: self[name] for name in self.modalities}
+        if self.x is None:
+            return features
+        watched = self.x.requires_grad and not any(x.requires_grad for x in features.values())
+        if not (watched or self.is_changed("x")):
+            return features
+        stacked = self.node_features()
+        if not (_same(stacked, self.as_built.get("x")) or _same(stacked, self.x)):
+            raise InputError(
+                f"x disagrees with {', '.join(features)}; `del graph.x` to use those, "
+                "or use x through graph.with_node_features(graph.x)"
+            )
+        return self.with_node_features(self.x).current_features()
 
-        first_nodes = np.cumsum([0, *(spec.num_nodes for spec in specs[:-1])])
-        local = edge_index - torch.from_numpy(first_nodes.repeat(counts)).to(edge_index.device)
-        edges, weights = edge_checksums(local, local[0] if edge_weight is None else edge_weight)
-        if edges != sum(spec.checksums[0] for spec in specs) % 2**64:
-            return "edges"
-        if edge_weight is not None and weights != sum(s.checksums[1] for s in specs) % 2**64:
-            return "weights"
-        if stamp is not None:
-            _UNCHANGED[edge_index] = (weakref.ref(edge_weight), stamp)
-        return None
+    def node_features(self, features: Mapping[str, Tensor] | None = None) -> Tensor:
+        """`[nodes, width]`, in node order.
+
+        Modalities of unequal widths each get columns of their own, with zeros in the others'.
+
+        Args:
+            features: `[utterances, width]` for each modality, such as your own projections to one
+                width. (default: the graph's)
+        """
+        parts = [(features or self)[name] for name in self.modalities]
+        columns = _columns(parts)
+        padded = [
+            F.pad(x, (own.start, columns[-1].stop - own.stop))
+            for x, own in zip(parts, columns, strict=True)
+        ]
+        return torch.stack(padded, 1).flatten(0, 1)[self.node_slots]
+
+    def with_node_features(self, x: Tensor) -> Self:
+        """A copy that has no `x`, and whose modalities hold it: the inverse of `node_features`."""
+        columns = _columns([self[name] for name in self.modalities])
+        if x.shape != (shape := (self.num_nodes, columns[-1].stop)):
+            raise InputError(
+                f"x has shape {list(x.shape)}, but the graph's node_features() have {list(shape)}; "
+                "to change a width, set graph.text or another modality and `del graph.x`"
+            )
+        nodes = x[self.node_slots.argsort()].unflatten(0, self.present.shape)
+        parts = [nodes[:, view, own] for view, own in enumerate(columns)]
+        if sum(part.count_nonzero() for part in parts) != x.count_nonzero():
+            raise InputError("x has values in the columns of another modality than the node's own")
+        graph = copy.copy(self)
+        del graph.x
+        return graph.update(dict(zip(self.modalities, parts, strict=True)))
+
+    def to_heterogeneous(self, *args: Any, **kwargs: Any) -> HeteroData:
+        """A node type for each modality, with the edge types `(source, "to", target)`.
+
+        Each node type has `x`, `present`, `speaker`, `y` and, in a batch, `batch`.
+        """
+        if args or kwargs:  # the caller's own types
+            return super().to_heterogeneous(*args, **kwargs)
+        out, names = HeteroData(), self.modalities
+        view = self.node_slots % len(names)
+        for index, (name, x) in enumerate(self.current_features().items()):
+            out[name].update({"x": x, "speaker": self.speaker, "y": self.y})
+            out[name].present = self.present[:, index]
+            out[name].batch = None if self.batch is None else self.batch[view == index]
+        source_view, target_view = view[self.edge_index]
+        for (a, source), (b, target) in product(enumerate(names), repeat=2):
+            chosen, store = (source_view == a) & (target_view == b), out[source, "to", target]
+            store.edge_index = self.utterance_index[self.edge_index[:, chosen]]
+            for key in set(self.edge_attrs()) - {"edge_index", "edge_type"}:
+                if len(self[key]) == len(chosen):  # some transforms leave attributes behind
+                    store[key] = self[key][chosen]
+        return out
+
+
+def _same(a: Tensor, b: Tensor | None) -> bool:
+    if b is None or a.shape != b.shape:
+        return False
+    if a.is_cpu and b.is_cpu and torch.bfloat16 not in (a.dtype, b.dtype):
+        return bool((a.numpy(force=True) == b.numpy(force=True)).all())  # thrice as fast
+    return torch.equal(a, b.to(a.device))
+
+
+def _columns(parts: list[Tensor]) -> list[slice]:
+    widths = [x.size(1) for x in parts]
+    starts = [sum(widths[:view]) if len(set(widths)) > 1 else 0 for view in range(len(widths))]
+    return [slice(start, start + width) for start, width in zip(starts, widths, strict=True)]
 
 
 torch.serialization.add_safe_globals([DialogueGraph])

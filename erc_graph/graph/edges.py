@@ -1,88 +1,74 @@
-"""Listing one dialogue's edges, and recognising a list later."""
+"""Listing the edges of dialogues."""
 
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..constants import MODALITIES
-from .angular import angular_similarity, unit_vectors
+from ..errors import InputError
+from .kinds import edge_types
 from .spec import DialogueSpec
+from .weights import angular_similarity, links_across, links_within, unit_vectors, weights_across
 
-EDGE_TYPES = (*MODALITIES, "text-audio", "text-visual", "audio-visual")
-"""`edge_type` indexes this: three intra-modal kinds, then three cross-modal ones."""
+MAX_LISTED_EDGES = 50_000_000
 
-_TYPE_OF_PAIR = np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])
 _ROWS_PER_PRODUCT = 256
 
-
-class Edges(NamedTuple):
-    edge_index: Tensor
-    edge_weight: Tensor
-    edge_type: Tensor
+_Piece = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-def list_edges(spec: DialogueSpec, features: list[Tensor], present: Tensor) -> Edges:
-    """A + I of equation 6, sorted by source and then by target, on the CPU."""
-    length, count = spec.length, len(features)
+def list_edges(
+    specs: Sequence[DialogueSpec], features: Sequence[Tensor], present: Tensor
+) -> dict[str, Tensor]:
+    """A + I of equation 6 for consecutive dialogues, sorted by source and then by target.
+
+    Returns `edge_index`, `edge_weight` and `edge_type`, on the device of `present`.
+    """
+    if (count := sum(spec.max_edges for spec in specs)) > MAX_LISTED_EDGES:
+        raise InputError(
+            f"listing this graph would take {count:,} edges and the limit is "
+            f"{MAX_LISTED_EDGES:,}; give it a window, or use a model that needs no edge list"
+        )
     units = [unit_vectors(x.detach().to("cpu", torch.float64)) for x in features]
-    across = torch.zeros(length, count, count, dtype=torch.float64)
-    if len({unit.size(1) for unit in units}) == 1:
-        stacked = torch.stack(units, 1)
-        across = stacked @ stacked.mT
-    cross = spec.gamma * angular_similarity(across).numpy()
-    is_present = present.cpu().numpy()
-
-    pieces = [
-        _outgoing(spec, modality, start, units[modality], cross, is_present)
-        for modality in range(count)
-        for start in range(0, length, _ROWS_PER_PRODUCT)
-    ]
-    source, target, weight = (np.concatenate(column) for column in zip(*pieces, strict=True))
-    kind = np.repeat([MODALITIES.index(name) for name in spec.modalities], length)
-    return Edges(
-        torch.from_numpy(np.stack([source, target])),
-        torch.from_numpy(weight),
-        torch.from_numpy(_TYPE_OF_PAIR[kind[source], kind[target]]),
-    )
+    is_present, pieces, row = present.cpu(), [], 0
+    for spec in specs:
+        rows = slice(row, row + spec.length)
+        for ends, *rest in _outgoing(spec, [unit[rows] for unit in units], is_present[rows]):
+            pieces.append((ends + row * len(units), *rest))
+        row = rows.stop
+    columns = (torch.from_numpy(np.concatenate(each, -1)) for each in zip(*pieces, strict=True))
+    keys = ("edge_index", "edge_weight", "edge_type")
+    return {key: values.to(present.device) for key, values in zip(keys, columns, strict=True)}
 
 
-def _outgoing(
-    spec: DialogueSpec,
-    modality: int,
-    start: int,
-    unit: Tensor,
-    cross: np.ndarray,
-    present: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Source, target and weight of the edges that leave a run of one modality's nodes."""
-    length = spec.length
-    stop = min(start + _ROWS_PER_PRODUCT, length)
-    first, last = max(start - spec.future, 0), min(stop + spec.past, length)
-    senders, receivers = np.arange(start, stop)[:, None], np.arange(first, last)
-    delay, sends = receivers - senders, present[start:stop, modality, None]
+def _outgoing(spec: DialogueSpec, units: list[Tensor], present: Tensor) -> Iterator[_Piece]:
+    """The ends, weights and types of one dialogue's edges, a run of senders at a time."""
+    length, count = present.shape
+    comparable = len({unit.size(1) for unit in units}) == 1  # or else they count as orthogonal
+    stacked = torch.stack(units, 1) if comparable else units[0].new_zeros(length, count, 1)
+    across = weights_across(stacked, present, spec.gamma).numpy()
+    linked_across = links_across(present).numpy()
+    for modality, unit in enumerate(units):
+        for start in range(0, length, _ROWS_PER_PRODUCT):
+            sends = slice(start, min(start + _ROWS_PER_PRODUCT, length))
+            gets = slice(max(start - spec.future, 0), min(sends.stop + spec.past, length))
+            senders, receivers = np.r_[sends][:, None], np.r_[gets]
+            delay = torch.from_numpy(receivers[:, None] - senders.T)
+            ends = present[gets, modality], present[sends, modality]
+            linked = links_within(delay, spec.past, spec.future, *ends).numpy().T
+            weight = angular_similarity(unit[sends] @ unit[gets].T).numpy()
+            weight[loops := receivers == senders] = 1
 
-    intra = angular_similarity(unit[start:stop] @ unit[first:last].T).numpy()
-    intra[delay == 0] = 1
-    linked = (delay <= spec.past) & (-delay <= spec.future) & sends & present[first:last, modality]
-
-    def in_target_order(within: np.ndarray, between: np.ndarray) -> np.ndarray:
-        return np.hstack([between[:, :modality], within, between[:, modality + 1 :]])
-
-    keep = in_target_order(linked | (delay == 0), sends & present[start:stop])
-    target = in_target_order(
-        modality * length + senders + delay, senders + length * np.arange(present.shape[1])
-    )
-    weight = in_target_order(intra, cross[start:stop, modality])
-    source = np.repeat(modality * length + senders, keep.sum(1))
-    return source, target[keep], weight[keep].astype(np.float32)
+            own = np.broadcast_to(modality * length + receivers, weight.shape)
+            keep = _in_target_order(linked | loops, linked_across[sends, modality], modality)
+            target = _in_target_order(own, senders + length * np.arange(count), modality)[keep]
+            yield (
+                np.stack([np.repeat(modality * length + senders, keep.sum(1)), target]),
+                _in_target_order(weight, across[sends, modality], modality)[keep].astype("f4"),
+                edge_types(spec.modalities)[modality, target // length],
+            )
 
 
-def edge_checksums(edge_index: Tensor, edge_weight: Tensor) -> tuple[int, int]:
-    """Sums of hashes modulo 2**64, so that a batch's are the sums of its dialogues'."""
-    mixed = (edge_index[0] * 0x1F123BB5 + edge_index[1] + 1) * 0x2545F4914F6CDD1D
-    mixed = (mixed ^ (mixed >> 29)) * 0x5851F42D4C957F2D
-    weighted = (mixed | 1) * edge_weight.detach().float().view(torch.int32)
-    edges, weights = torch.stack([mixed.sum(), weighted.sum()]).tolist()
-    return edges % 2**64, weights % 2**64
+def _in_target_order(within: np.ndarray, across: np.ndarray, modality: int) -> np.ndarray:
+    return np.hstack([across[:, :modality], within, across[:, modality + 1 :]])

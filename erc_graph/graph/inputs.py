@@ -11,8 +11,27 @@ from torch import Tensor
 
 from ..constants import MAX_UTTERANCES, UNLABELLED
 from ..errors import InputError
+from ..modalities import in_order
+from .data import DialogueGraph
 
 Window = tuple[int | None, int | None]
+
+
+# The attributes that a graph holds beside its modalities, and that of a shard of a batch.
+_ATTRIBUTES = {
+    *("speaker", "present", "spec", "as_built", "node_type", "utterance_index", "edge_type"),
+    *("ptr", "shard"),
+}
+_MODULE_NAMES = set(dir(torch.nn.ModuleDict()))
+
+
+def check_names(names: Iterable[str]) -> list[str]:
+    """`in_order`, for names that a graph and a model's `ModuleDict` can hold."""
+    for name in (ordered := in_order(names)):
+        taken = name in _ATTRIBUTES or hasattr(DialogueGraph, name) or name in _MODULE_NAMES
+        if taken and name != "face":
+            raise InputError(f"{name!r} has another meaning in a graph or model; rename it")
+    return ordered
 
 
 def check_length(length: int) -> None:

@@ -18,8 +18,6 @@ class DialogueSpec:
         gamma: The factor on cross-modal weights.
         past: How many earlier utterances a node receives from, at most `length - 1`.
         future: How many later ones.
-        num_listed: How many edges the graph stores; 0 while they are implicit.
-        checksums: Of the stored edges and of their weights, to notice later changes.
     """
 
     length: int
@@ -27,8 +25,6 @@ class DialogueSpec:
     gamma: float
     past: int
     future: int
-    num_listed: int = 0
-    checksums: tuple[int, int] = (0, 0)
 
     @property
     def num_nodes(self) -> int:

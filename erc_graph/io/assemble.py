@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..constants import MODALITIES
 from ..errors import InputError
+from ..modalities import MODALITIES
 from .cells import fold, map_distinct, to_id, to_text, unify
 from .columns import Columns, column_key, header_score, match_columns
 from .corpus import Corpus
@@ -31,13 +31,18 @@ def assemble(
     labels: bool,
     label_names: Sequence[str] | None,
     recording: Path | None,
+    modalities: Sequence[str],
 ) -> Corpus:
     """Interpret a source's columns. The arguments are those of `read_corpus`."""
     table = source.table
     where = table.index[0][0]
-    unknown = [name for name in table if not header_score([name], columns)]
+    further = [
+        m for m in modalities if m not in MODALITIES and m in table and holds_vectors(table[m])
+    ]
+    unknown = [name for name in table if not header_score([name], columns) and name not in further]
     columns = {**columns} if labels else {**columns, "label": None}
     matched = match_columns(table.columns, columns, where)
+    matched |= {modality: modality for modality in further}
     logger.debug("%s: columns %s", where, matched)
     implied = {
         role: c for role, c in source.implied.items() if c is not None and role not in columns
@@ -47,7 +52,7 @@ def assemble(
         if role not in {*cells, *columns, *source.implied}:
             _check_absent(role, table[unknown], where)
 
-    inline = [m for m in MODALITIES if m in cells and holds_vectors(cells[m])]
+    inline = [m for m in (*MODALITIES, *further) if m in cells and holds_vectors(cells[m])]
     vectors = source.vectors | {modality: stack_cells(cells.pop(modality)) for modality in inline}
     if "visual" in cells:
         cells.setdefault("video", cells.pop("visual"))
@@ -87,8 +92,8 @@ def assemble(
     table = table.drop(columns=[matched[modality] for modality in inline])
     files = [*map(Path, frame["file"].unique()), *source.files, *filter(None, [recording])]
     sources = tuple(file.absolute() for file in files)
-    table, names = table.reset_index(drop=True), source.vector_names
-    return Corpus(source.name, table, frame, order, ptr, [*classes], vectors, sources, names)
+    table, rest = table.reset_index(drop=True), (sources, source.vector_names, source.extractors)
+    return Corpus(source.name, table, frame, order, ptr, [*classes], vectors, *rest)
 
 
 def _text(cells: pd.Series) -> pd.Series:

@@ -37,6 +37,7 @@ class Corpus:
         vectors: Features that came with the input, by modality, in input order.
         sources: The files that were read, which no output may replace.
         vector_names: The names of the columns of `vectors`, where a header gave them.
+        extractors: By modality, any that suits this input better than the usual default.
     """
 
     name: str
@@ -48,6 +49,7 @@ class Corpus:
     vectors: dict[str, Vectors] = field(default_factory=dict)
     sources: tuple[Path, ...] = ()
     vector_names: dict[str, list[str]] = field(default_factory=dict)
+    extractors: dict[str, str] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         sizes = f"dialogues={len(self.ptr) - 1}, utterances={len(self)}"

@@ -12,45 +12,16 @@ from tqdm import tqdm
 from .. import __version__
 from ..errors import InputError
 from ..files import atomic_path
+from .reader import Reader
 
 logger = logging.getLogger(__name__)
 
-_GITHUB = "https://raw.githubusercontent.com"
-_EMORYNLP = "emorynlp/emotion-detection/28df4a28189ec23819ede94898ae16d1450c1ff1"
 
-URLS: dict[str, str] = {
-    "meld": f"{_GITHUB}/declare-lab/MELD/e8cedf27b5d2877e198332c957127e16eb214afe/data/MELD",
-    "emorynlp": f"{_GITHUB}/{_EMORYNLP}/json",
-    "dailydialog": "https://aclanthology.org/attachments",
-}
-CHECKSUMS = {
-    "meld": {
-        "train_sent_emo.csv": "d2fa2d6529cf03cac2989efec05c9b27d8fd2f4c8fc5974c7ae88aa537fa02db",
-        "dev_sent_emo.csv": "2e89c6f8aa182d6f62f8c6331aece905ac7273ca4999660bfb5213e1d0370c1c",
-        "test_sent_emo.csv": "8d37103938f7067600839fe29d5a114a6cd1bcdafb75bec101e06464c5006888",
-    },
-    "emorynlp": {
-        "emotion-detection-trn.json": (
-            "7dcbf302c600bc206607b55c64786fe801a3cea3c21656bfd74878b0fa506788"
-        ),
-        "emotion-detection-dev.json": (
-            "177f0b8ae5442045ea60e6f7940e14b1a8c15c704201f01da1ba74943f99086e"
-        ),
-        "emotion-detection-tst.json": (
-            "2da84b0bffbc9da2f3b9de8016c2d3ae5478e6ccb26d473313368373b427dedc"
-        ),
-    },
-    "dailydialog": {
-        "I17-1099.Datasets.zip": "2de93416a95060057d8b95ef9e2ab9b17a317906f1e352414001a1887f081193",
-    },
-}
-
-
-def download_corpus(name: str, folder: Path) -> Path:
+def download_corpus(reader: Reader, folder: Path) -> Path:
     """Fetch the files that `folder` lacks. Each appears whole and checked, or not at all."""
-    for file, checksum in CHECKSUMS[name].items():
+    for file, checksum in reader.checksums.items():
         if not (folder / file).exists():
-            _fetch(f"{URLS[name]}/{file}", checksum, folder / file)
+            _fetch(f"{reader.url}/{file}", checksum, folder / file)
     return folder
 
 

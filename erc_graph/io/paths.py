@@ -2,7 +2,10 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,75 +13,63 @@ import pandas as pd
 from ..constants import SPLITS
 from ..errors import InputError
 from .columns import Columns, match_columns
-from .corpora import dailydialog, emorynlp, iemocap, m3ed, meld
-from .corpora.pickles import read_pickle
 from .keyed_table import in_column_order
 from .labels import name_without_split, split_of_file
-from .records import read_json_lines, read_records
+from .reader import Request
+from .readers import READERS
+from .records import read_records
 from .source import Source, listing
-from .subtitles import read_subtitles
-from .tables import read_delimited, read_workbook
 from .text import read_json
 
 logger = logging.getLogger(__name__)
 
-_TABLES = {
-    ".csv": read_delimited,
-    ".tsv": read_delimited,
-    ".txt": read_delimited,
-    ".xlsx": read_workbook,
-    ".jsonl": read_json_lines,
-    ".ndjson": read_json_lines,
-}
-_OTHERS = {
-    ".srt": read_subtitles,
-    ".vtt": read_subtitles,
-    ".pkl": read_pickle,
-    ".pickle": read_pickle,
-    ".zip": lambda path: dailydialog.read_dailydialog([path], path),
-}
-_SUFFIXES = (*_TABLES, ".json", *_OTHERS)
+T = TypeVar("T")
 
 
-def read_file(path: Path, columns: Columns, alone: bool = True) -> Source:
-    suffix = path.suffix.lower()
-    if suffix in _OTHERS:
-        return _OTHERS[suffix](path)
-    if suffix in _TABLES:
-        table = _TABLES[suffix](path, columns)
-    elif suffix != ".json":
-        raise InputError(f"{path}: cannot read this kind of file; use {listing(_SUFFIXES)}")
-    elif m3ed.is_m3ed(data := read_json(path)):
-        return m3ed.read_m3ed(data, path)
-    elif emorynlp.is_emorynlp(data):
-        return emorynlp.read_emorynlp(data, path)
-    elif emorynlp.has_its_labels(table := read_records(data, path, columns)):
-        return Source(table, "emorynlp", emorynlp.CLASSES)
-    return meld.read_meld(table, path, alone) if meld.has_meld_layout(table) else Source(table)
+def read_file(path: Path, request: Request) -> Source:
+    found: Source | pd.DataFrame | None
+    if (suffix := path.suffix.lower()) == ".json":
+        data = read_json(path)
+        found = _first(reader.read_document(data, path) for reader in READERS)
+        if found is None:
+            found = read_records(data, path, request.columns)
+    else:
+        found = _first(r.read_file(path, request) for r in READERS if suffix in r.suffixes)
+    if found is None:
+        raise InputError(f"{path}: cannot read this kind of file; use {listing(_suffixes(), 30)}")
+    if isinstance(found, Source):
+        return found
+    return _first(reader.read_table(found, path, request) for reader in READERS) or Source(found)
 
 
-def read_folder(folder: Path, columns: Columns) -> Source:
+def read_folder(folder: Path, request: Request) -> Source:
     """A corpus's release, a file for each split, or a single file."""
-    if iemocap.rating_files(folder):
-        return iemocap.read_iemocap(folder)
-    if files := dailydialog.find_files(folder):
-        return dailydialog.read_dailydialog(files, folder)
-    if (folder / "annotation.json").is_file():
-        return read_file(folder / "annotation.json", columns)
+    if found := _first(reader.read_folder(folder) for reader in READERS):
+        return found if isinstance(found, Source) else read_file(found, request)
 
-    files = [*folder.glob("[!.~]*"), *folder.glob("*/*_sent_emo.csv")]
-    files = sorted(f for f in files if f.suffix.lower() in {*_SUFFIXES} - {".txt", ".zip"})
+    patterns = ["[!.~]*", *(pattern for reader in READERS for pattern in reader.patterns)]
+    wanted = set(_suffixes()).difference(*(reader.side_suffixes for reader in READERS))
+    files = sorted(f for each in patterns for f in folder.glob(each) if f.suffix.lower() in wanted)
     chosen = _split_files(files)
     if len(chosen) > 1:
         if others := [file.name for file in files if file not in chosen.values()]:
             logger.info("%s: not read: %s", folder, listing(others))
-        return _concatenate({s: read_file(f, columns, False) for s, f in chosen.items()}, columns)
+        parts = {s: read_file(file, replace(request, alone=False)) for s, file in chosen.items()}
+        return _concatenate(parts, request.columns)
     if len(files) != 1:
         raise InputError(
             f"{folder}: holds {listing(file.name for file in files) or 'no table or corpus'}; "
             "give one file, or a folder with files named train, val and test"
         )
-    return read_file(files[0], columns)
+    return read_file(files[0], request)
+
+
+def _suffixes() -> list[str]:
+    return sorted({".json"}.union(*(reader.suffixes for reader in READERS)))
+
+
+def _first(results: Iterable[T | None]) -> T | None:
+    return next((result for result in results if result is not None), None)
 
 
 def _split_files(files: list[Path]) -> dict[str, Path]:

@@ -10,6 +10,7 @@ from ..errors import InputError
 from .cells import fold
 from .columns import Columns, column_key, header_score, match_columns
 from .labels import SPLIT_NAMES
+from .reader import Reader, Request
 from .source import located
 from .text import parse_json_lines, read_text
 
@@ -105,3 +106,10 @@ def _holds_turns(value: Any, columns: Columns) -> bool:
     if not isinstance(first, Mapping):
         return True
     return header_score(first, columns) > 0 or any(_holds_turns(v, columns) for v in first.values())
+
+
+class JsonLinesReader(Reader):
+    suffixes = (".jsonl", ".ndjson")
+
+    def read_file(self, path: Path, request: Request) -> pd.DataFrame:
+        return read_json_lines(path, request.columns)

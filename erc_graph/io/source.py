@@ -24,6 +24,7 @@ class Source:
         vectors: Features in row order.
         vector_names: The names of their columns, where a header gave them.
         files: Files read besides those in the index.
+        extractors: By modality, any that suits this input better than the usual default.
     """
 
     table: pd.DataFrame
@@ -33,6 +34,7 @@ class Source:
     vectors: dict[str, Vectors] = field(default_factory=dict)
     vector_names: dict[str, list[str]] = field(default_factory=dict)
     files: list[Path] = field(default_factory=list)
+    extractors: dict[str, str] = field(default_factory=dict)
 
 
 def located(table: pd.DataFrame, file: Path | str, rows: Iterable | None = None) -> pd.DataFrame:

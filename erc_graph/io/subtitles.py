@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..errors import InputError
 from .media import recording_beside, recording_columns
+from .reader import Reader, Request
 from .source import Source, located
 from .text import read_text
 
@@ -93,3 +94,10 @@ def _without_id(body: list[str]) -> list[str]:
     adjacent, apart = last == len(body) - 1, last > 0 and not body[last - 1]
     is_id = (adjacent and apart) or (body[last].isdigit() and (adjacent or apart))
     return body[:last] if is_id else body
+
+
+class SubtitleReader(Reader):
+    suffixes = (".srt", ".vtt")
+
+    def read_file(self, path: Path, request: Request) -> Source:
+        return read_subtitles(path)

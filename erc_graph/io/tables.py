@@ -15,6 +15,7 @@ import pandas as pd
 from ..errors import InputError
 from .cells import to_text
 from .columns import Columns, header_score
+from .reader import Reader, Request
 from .source import listing, located
 from .text import read_text
 
@@ -159,3 +160,11 @@ def _below_header(rows: list, path: Path, columns: Columns) -> pd.DataFrame:
     kept = [i for i, name in enumerate(header) if name or (table[i] != "").any()]
     names = [header[i] or f"Unnamed: {i}" for i in kept]
     return located(table[kept].set_axis(names, axis=1), path, numbers)
+
+
+class TableReader(Reader):
+    suffixes, side_suffixes = (".csv", ".tsv", ".txt", ".xlsx"), (".txt",)
+
+    def read_file(self, path: Path, request: Request) -> pd.DataFrame:
+        read = read_workbook if path.suffix.lower() == ".xlsx" else read_delimited
+        return read(path, request.columns)

@@ -1,44 +1,29 @@
 """Models that label every utterance of a batch of dialogue graphs."""
 
-from .base import DialogueModel, ModelOutput
-from .bc_lstm import BcLSTM
-from .cmn import CMN
-from .cogmen import COGMEN
-from .deepgcn_early import DeepGCNEarly
-from .deepgcn_gated import DeepGCNGated
-from .deepgcn_late import DeepGCNLate
-from .deepgcn_mfn import DeepGCNMFN
-from .deepgcn_mult import DeepGCNMulT
-from .dialogue_crn import DialogueCRN
-from .dialogue_gcn import DialogueGCN
-from .dialogue_rnn import DialogueRNN
-from .dialogues import Dialogues
-from .gcnet import GCNet
-from .icon import ICON
-from .mm_dfn import MMDFN
-from .mmgcn import MMGCN
-from .registry import create_model, list_models, model_class
+from .adapters import Explainable as Explainable
+from .adapters import Exportable as Exportable
+from .base import DialogueModel as DialogueModel
+from .base import ModelOutput as ModelOutput
+from .dialogues import Dialogues as Dialogues
+from .registry import create_model as create_model
+from .registry import list_models as list_models
+from .registry import model_class as model_class
+from .replay import Replayed as Replayed
 
-__all__ = [
-    "CMN",
-    "COGMEN",
-    "ICON",
-    "MMDFN",
-    "MMGCN",
-    "BcLSTM",
-    "DeepGCNEarly",
-    "DeepGCNGated",
-    "DeepGCNLate",
-    "DeepGCNMFN",
-    "DeepGCNMulT",
-    "DialogueCRN",
-    "DialogueGCN",
-    "DialogueModel",
-    "DialogueRNN",
-    "Dialogues",
-    "GCNet",
-    "ModelOutput",
-    "create_model",
-    "list_models",
-    "model_class",
-]
+# Importing a model registers it, and `list_models` keeps this order.
+# isort: off
+from .mmgcn import MMGCN as MMGCN
+from .bc_lstm import BcLSTM as BcLSTM
+from .cmn import CMN as CMN
+from .icon import ICON as ICON
+from .dialogue_rnn import DialogueRNN as DialogueRNN
+from .dialogue_gcn import DialogueGCN as DialogueGCN
+from .dialogue_crn import DialogueCRN as DialogueCRN
+from .cogmen import COGMEN as COGMEN
+from .mm_dfn import MMDFN as MMDFN
+from .gcnet import GCNet as GCNet
+from .deepgcn_early import DeepGCNEarly as DeepGCNEarly
+from .deepgcn_late import DeepGCNLate as DeepGCNLate
+from .deepgcn_gated import DeepGCNGated as DeepGCNGated
+from .deepgcn_mfn import DeepGCNMFN as DeepGCNMFN
+from .deepgcn_mult import DeepGCNMulT as DeepGCNMulT

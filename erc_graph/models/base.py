@@ -9,11 +9,12 @@ import torch
 from torch import Tensor
 
 from .. import ops
-from ..constants import MODALITIES
 from ..errors import InputError
 from ..graph import DialogueGraph
+from ..graph.build import fits_unasked
+from ..graph.inputs import check_names
 from ..nn import DeepGCN, ModalityTopics
-from . import replay
+from ..nn.modules import reset_children
 from .dialogues import Dialogues
 
 TopicOptions = bool | Mapping[str, Any]
@@ -27,16 +28,25 @@ class ModelOutput:
     aux_loss: Tensor
     logs: dict[str, Tensor] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, result: Tensor | Self) -> Self:
+        """Bare logits as an output with no loss of its own; anything else as it is."""
+        return cls(result, result.new_zeros(())) if isinstance(result, Tensor) else result
+
 
 class DialogueModel(torch.nn.Module):
     """The base of all models: `encode` each modality, append topics if asked, then `classify`.
 
     A subclass's constructor starts with `in_channels` and `num_classes`, and calls `add_topics`
-    with the widths that its `encode` returns.
+    with the widths that its `encode` returns. Its other arguments are its options, along with its
+    base class's if it passes on `**options`.
     """
 
     training_defaults: ClassVar[dict[str, Any]] = {}
     """The published training settings, under the names that `Config` has for them."""
+
+    presets: ClassVar[dict[str, dict[str, Any]]] = {}
+    """The settings that differ on a known corpus, by its name."""
 
     follows_window: ClassVar[bool] = False
     """Whether the graph's window shapes the model. If not, a windowed graph is refused."""
@@ -50,42 +60,40 @@ class DialogueModel(torch.nn.Module):
     replayable: ClassVar[bool] = False
     """Whether CUDA graphs may run the model on padded batches. Subclasses do not inherit it."""
 
-    _arguments: tuple[tuple, dict[str, Any]]
-
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        model = super().__new__(cls)
-        model.__dict__["_arguments"] = (args, kwargs)
-        return model
-
     def __init__(self, in_channels: Mapping[str, int], num_classes: int) -> None:
         super().__init__()
-        if (
-            not isinstance(in_channels, Mapping)
-            or not in_channels
-            or not all(name in MODALITIES and width > 0 for name, width in in_channels.items())
-        ):
+        if not (isinstance(in_channels, Mapping) and in_channels and min(in_channels.values()) > 0):
             raise InputError(
-                f"in_channels must map some of {MODALITIES} to their widths, got {in_channels!r}"
+                f"in_channels must map modalities to their widths, got {in_channels!r}"
             )
         if num_classes < 1:
             raise InputError(f"num_classes must be at least 1, got {num_classes}")
-        self.in_channels = {name: in_channels[name] for name in MODALITIES if name in in_channels}
+        self.in_channels = {name: in_channels[name] for name in check_names(in_channels)}
         self.num_classes = num_classes
         self.topics: ModalityTopics | None = None
 
-    @property
-    def options(self) -> dict[str, Any]:
-        """All constructor arguments after the first two, so that changed defaults alter no run."""
-        args, kwargs = self._arguments
-        bound = inspect.signature(type(self).__init__).bind(self, *args, **kwargs)
-        bound.apply_defaults()
-        options = dict(list(bound.arguments.items())[3:])
-        return options if self.topics is None else options | {"topicdiff": self.topics.options}
+    @classmethod
+    def default_options(cls) -> dict[str, Any]:
+        """The constructor's arguments after the first two."""
+        options: dict[str, Any] = {}
+        for constructor in (
+            vars(base)["__init__"] for base in cls.mro() if "__init__" in vars(base)
+        ):
+            arguments = list(inspect.signature(constructor).parameters.values())[3:]
+            named = {a.name: a.default for a in arguments if a.kind != a.VAR_KEYWORD}
+            options = named | options
+            if len(named) == len(arguments):
+                break
+        return options
 
-    def __init_subclass__(cls) -> None:
-        # Otherwise `help` and `inspect` would show the catch-all signature of `__new__`.
-        parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
-        cls.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    @property
+    def reads_edges(self) -> bool:
+        """Whether training must list a batch's edges: only for a `forward` of one's own."""
+        return type(self).forward is not DialogueModel.forward
+
+    def reset_parameters(self) -> None:
+        """Draw every weight anew, and forget running statistics."""
+        reset_children(self)
 
     def add_topics(self, channels: Mapping[str, int], topicdiff: TopicOptions) -> dict[str, int]:
         """Set up TopicDiff over encodings of these widths; return the widths `classify` gets."""
@@ -105,26 +113,22 @@ class DialogueModel(torch.nn.Module):
     # Shapes change with every batch, and the kernels are compiled already.
     @torch.compiler.disable
     def forward(self, graph: DialogueGraph) -> ModelOutput:
-        explained = any(isinstance(part, DeepGCN) and part.is_explained for part in self.children())
-        listed = self.follows_edges and (explained or ops.get_backend() == "torch_sparse")
+        """Label every utterance of a graph from `build_dialogue_graph`, or of a batch of them."""
+        return self.run(self.read(graph))
+
+    def read(self, graph: DialogueGraph) -> Dialogues:
+        """Check a graph against what this model can follow."""
+        if ops.is_tracing():
+            raise InputError(
+                "a tracer would take this graph's shape for that of every input; "
+                "trace or export eg.models.Exportable(model)"
+            )
+        # An explainer knows edges by their place in the graph's own list.
+        listed = self.follows_edges and (
+            ops.get_backend() == "torch_sparse"
+            or any(part.is_explained for part in self.children() if isinstance(part, DeepGCN))
+        )
         dialogues = Dialogues.from_graph(graph, self.in_channels, list_edges=listed)
-        self._refuse_ignored_edges(dialogues)
-        dialogues = dialogues.as_type(next(self.parameters()).dtype)
-        if dialogues.speaker.is_cuda and (logits := replay.logits(self, dialogues)) is not None:
-            return _as_output(logits)
-        features = self.encode(dialogues)
-        if self.topics is None:
-            return _as_output(self.classify(features, dialogues))
-        features, loss, logs = self.topics(features, dialogues.present)
-        out = _as_output(self.classify(features, dialogues))
-        return ModelOutput(out.logits, out.aux_loss + loss, out.logs | logs)
-
-    def _apply(self, *args: Any, **kwargs: Any) -> Self:
-        super()._apply(*args, **kwargs)
-        replay.forget_if_moved(self)
-        return self
-
-    def _refuse_ignored_edges(self, dialogues: Dialogues) -> None:
         topology, name = dialogues.topology, type(self).__name__
         if isinstance(topology, ops.EdgeList):
             if not self.follows_edges:
@@ -133,6 +137,16 @@ class DialogueModel(torch.nn.Module):
             whole = dialogues.ragged.lengths - 1
             if (topology.past < whole).any() or (topology.future < whole).any():
                 raise InputError(f"{name} cannot follow the graph's window; build it without one")
+        return dialogues.as_type(next(self.parameters()).dtype)
+
+    def run(self, dialogues: Dialogues) -> ModelOutput:
+        """The model's work on what `read` gave."""
+        features = self.encode(dialogues)
+        if self.topics is None:
+            return ModelOutput.of(self.classify(features, dialogues))
+        features, loss, logs = self.topics(features, dialogues.present)
+        out = ModelOutput.of(self.classify(features, dialogues))
+        return ModelOutput(out.logits, out.aux_loss + loss, out.logs | logs)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         """Groups for an optimiser. TopicDiff's carry their own learning rate and weight decay."""
@@ -141,5 +155,8 @@ class DialogueModel(torch.nn.Module):
         return [{"params": [p for p in self.parameters() if id(p) not in taken]}, *groups]
 
 
-def _as_output(result: Tensor | ModelOutput) -> ModelOutput:
-    return ModelOutput(result, result.new_zeros(())) if isinstance(result, Tensor) else result
+def with_wanted_edges(graph: DialogueGraph, model: torch.nn.Module) -> DialogueGraph:
+    """List a graph's edges for a model of the user's, unless it sets `reads_edges = False`."""
+    return (
+        graph.list_edges() if getattr(model, "reads_edges", True) and fits_unasked(graph) else graph
+    )

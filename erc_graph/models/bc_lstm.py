@@ -9,9 +9,11 @@ from torch import Tensor
 from .. import nn
 from .base import DialogueModel, TopicOptions
 from .dialogues import Dialogues
-from .options import require_counts
+from .options import REGULARISED, require_counts
+from .registry import register
 
 
+@register("bc-lstm")
 class BcLSTM(DialogueModel):
     """Poria et al. 2017, in the one-stage form that work on conversations compares with.
 
@@ -31,6 +33,9 @@ class BcLSTM(DialogueModel):
         "batch_size": 32,
         "epochs": 60,
         "patience": None,
+    }
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "meld": REGULARISED | {"weight_decay": 5e-3, "model_options": {"num_layers": 1}}
     }
 
     def __init__(

@@ -4,8 +4,10 @@ from torch import Tensor
 
 from .. import nn
 from .memory_network import MemoryNetwork
+from .registry import register
 
 
+@register("cmn")
 class CMN(MemoryNetwork):
     """Hazarika et al. 2018, the Conversational Memory Network.
 

@@ -11,9 +11,11 @@ from torch_geometric.nn import BatchNorm, TransformerConv
 from .. import nn
 from .base import DialogueModel, TopicOptions
 from .dialogues import Dialogues
-from .options import require_counts
+from .options import REGULARISED, require_counts
+from .registry import register
 
 
+@register("cogmen")
 class COGMEN(DialogueModel):
     """Joshi et al. 2022.
 
@@ -39,6 +41,13 @@ class COGMEN(DialogueModel):
         "batch_size": 32,
         "epochs": 55,
         "patience": None,
+    }
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "meld": REGULARISED
+        | {
+            "learning_rate": 5e-4,
+            "model_options": {"num_layers": 1, "feedforward_channels": 512, "window": [1, 1]},
+        }
     }
 
     def __init__(

@@ -6,12 +6,13 @@ from typing import Any, ClassVar
 from torch import Tensor
 
 from .. import nn
-from .base import TopicOptions
-from .deepgcn import DeepGCNVariant
+from .deepgcn import OneGraph
 from .dialogues import Dialogues
+from .registry import register
 
 
-class DeepGCNMFN(DeepGCNVariant):
+@register("deepgcn-mfn")
+class DeepGCNMFN(OneGraph):
     """Hu et al. 2021, section 5.3: MFN (Zadeh et al. 2018) replaces the modality encoders.
 
     MFN's steps are utterances, not words, and its state at each one is that utterance's node.
@@ -30,24 +31,15 @@ class DeepGCNMFN(DeepGCNVariant):
         self,
         in_channels: Mapping[str, int],
         num_classes: int,
-        hidden_channels: int = 200,
-        speaker_channels: int = 16,
-        num_layers: int = 4,
-        alpha: float = 0.1,
-        eta: float = 0.5,
-        dropout: float = 0.4,
+        *,
         memory_channels: int = 100,
         memory_dropout: float = 0.2,
-        topicdiff: TopicOptions = False,
+        **options: Any,
     ) -> None:
-        super().__init__(in_channels, num_classes)
-        widths = self.add_topics(self.in_channels, topicdiff)
+        super().__init__(in_channels, num_classes, **options)
+        widths = self.add_topics(self.in_channels, self.topicdiff)
         self.fusion = nn.MemoryFusion(widths, memory_channels, memory_dropout)
-        self.graph = nn.UtteranceGCN(
-            self.fusion.out_channels, speaker_channels, num_layers, alpha, eta, dropout
-        )
-        self.head = nn.classifier(self.graph.out_channels, hidden_channels, num_classes, dropout)
+        self.add_graph(self.fusion.out_channels)
 
-    def classify(self, features: dict[str, Tensor], dialogues: Dialogues) -> Tensor:
-        fused = self.fusion(features, dialogues.ragged)
-        return self.head(self.graph(fused, dialogues.speaker, self.topology(dialogues).merged()))
+    def fuse(self, features: dict[str, Tensor], dialogues: Dialogues) -> Tensor:
+        return self.fusion(features, dialogues.ragged)

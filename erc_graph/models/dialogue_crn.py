@@ -10,8 +10,10 @@ from .. import nn, ops
 from .base import DialogueModel, TopicOptions
 from .dialogues import Dialogues
 from .options import require_counts
+from .registry import register
 
 
+@register("dialogue-crn")
 class DialogueCRN(DialogueModel):
     """Hu et al. 2021, the Contextual Reasoning Network.
 
@@ -33,6 +35,14 @@ class DialogueCRN(DialogueModel):
         "class_weights": True,
         "epochs": 100,
         "patience": 20,
+    }
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "meld": {
+            "learning_rate": 5e-4,
+            "focal_gamma": 1.0,
+            "class_weights": False,
+            "model_options": {"num_layers": 1, "situation_turns": 2, "speaker_turns": 0},
+        }
     }
 
     def __init__(

@@ -11,9 +11,11 @@ from torch_geometric.utils import softmax
 from .. import nn
 from .base import DialogueModel, TopicOptions
 from .dialogues import Dialogues
-from .options import require_counts
+from .options import REGULARISED, require_counts
+from .registry import register
 
 
+@register("dialogue-gcn")
 class DialogueGCN(DialogueModel):
     """Ghosal et al. 2019.
 
@@ -37,6 +39,9 @@ class DialogueGCN(DialogueModel):
         "class_weights": True,
         "epochs": 60,
         "patience": None,
+    }
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "meld": REGULARISED | {"model_options": {"window": [2, 2]}}
     }
 
     def __init__(

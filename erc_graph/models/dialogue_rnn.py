@@ -10,11 +10,13 @@ from .. import nn
 from ..nn.party_states import mirror
 from .base import DialogueModel, TopicOptions
 from .dialogues import Dialogues
-from .options import require_counts
+from .options import REGULARISED, require_counts
+from .registry import register
 
 EXTRA_EMOTION_DROPOUT = 0.15
 
 
+@register("dialogue-rnn")
 class DialogueRNN(DialogueModel):
     """Majumder et al. 2019, bidirectional and with attention over the emotion states.
 
@@ -35,6 +37,13 @@ class DialogueRNN(DialogueModel):
         "class_weights": True,
         "epochs": 60,
         "patience": None,
+    }
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "meld": REGULARISED
+        | {
+            "weight_decay": 3e-3,
+            "model_options": {"state_channels": 150, "hidden_channels": 100},  # as published
+        }
     }
 
     def __init__(

@@ -54,68 +54,79 @@ class Dialogues:
                 "models take graphs from build_dialogue_graph, alone or batched; "
                 f"got {type(graph).__name__}"
             )
-        specs = graph.specs
-        modalities = specs[0].modalities
+        specs, modalities = graph.specs, graph.modalities
         ragged = ops.Ragged([spec.length for spec in specs], graph.speaker.device)
-        _check_shapes(graph, modalities, ragged.num_rows, in_channels)
+        _check_nodes(graph, ragged.num_rows)
+        features = graph.current_features()
+        _check_features(features, ragged.num_rows, in_channels)
 
-        topology: ops.Topology | ops.EdgeList = ops.Topology(
+        blocks = ops.Topology(
             ragged,
             graph.present,
             past=np.array([spec.past for spec in specs]),
             future=np.array([spec.future for spec in specs]),
             gamma=np.array([spec.gamma for spec in specs]),
         )
-        changes = graph.edge_changes()
-        if changes == "weights":
-            raise InputError(_CHANGED_WEIGHTS)
-        if changes or list_edges:
-            topology = _listed_topology(graph, ragged)
-            if changes and _has_own_weights(graph, topology):
-                raise InputError(_CHANGED_WEIGHTS)
+        topology = _follow_edges(graph, blocks, list_edges)
         if tuple(in_channels) != modalities:
             topology = topology.select([modalities.index(name) for name in in_channels])
-        return cls({name: graph[name] for name in in_channels}, graph.speaker, ragged, topology)
+        return cls({name: features[name] for name in in_channels}, graph.speaker, ragged, topology)
 
 
-def _check_shapes(
-    graph: DialogueGraph, modalities: tuple[str, ...], total: int, in_channels: Mapping[str, int]
-) -> None:
-    count = len(modalities)
-    if graph.num_nodes != total * count or graph.present.shape != (total, count):
-        raise InputError("nodes were added or removed; build the graph again from its utterances")
-    for name, width in in_channels.items():
-        if name not in modalities:
+def _check_nodes(graph: DialogueGraph, total: int) -> None:
+    modalities = graph.modalities
+    if any(spec.modalities != modalities for spec in graph.specs):
+        raise InputError("the graphs of one batch need the same modalities, in the same order")
+    if (
+        graph.num_nodes != total * len(modalities)
+        or graph.present.shape != (total, len(modalities))
+        or graph.is_changed("node_type")
+        or graph.is_changed("utterance_index")
+    ):
+        raise InputError(
+            "nodes were added, removed or renumbered; build the graph again from its utterances"
+        )
+
+
+def _check_features(features: dict[str, Tensor], total: int, widths: Mapping[str, int]) -> None:
+    for name, width in widths.items():
+        if name not in features:
             raise InputError(
                 f"the model needs {name}, which the graph lacks; "
                 f"if it is missing, pass {name} as rows of NaN, {width} wide"
             )
-        if graph[name].shape != (total, width):
+        if (shape := features[name].shape) != (total, width):
+            raise InputError(f"the model needs {name} of shape {[total, width]}, got {list(shape)}")
+
+
+def _follow_edges(
+    graph: DialogueGraph, blocks: ops.Topology, listed: bool
+) -> ops.Topology | ops.EdgeList:
+    """`blocks` if they still describe the graph, or else its own edges in their order."""
+    if "edge_index" not in graph:
+        if graph.as_built["edge_index"].numel():
             raise InputError(
-                f"the model needs {name} of shape {[total, width]}, got {list(graph[name].shape)}"
+                "edge_index was removed, or dropped in a batch whose first graph has none; "
+                "build every graph of a batch with edges=False, or every one with edges=True"
             )
-
-
-def _listed_topology(graph: DialogueGraph, ragged: ops.Ragged) -> ops.EdgeList:
-    """The graph's own edges, in their order, renumbered utterance by utterance."""
-    if graph.edge_index is None:
-        raise InputError("the graph's edge_index was removed; models need it as it was built")
-    count = graph.present.size(1)
-    view = torch.searchsorted(graph.node_type.unique(), graph.node_type)
-    edge_index = (graph.utterance_index * count + view)[graph.edge_index]
-    gamma = ragged.to_device(np.array([spec.gamma for spec in graph.specs]))[ragged.sequence]
-    source, target = edge_index
-    factor = torch.where(source % count == target % count, 1.0, gamma[target // count])
-    return ops.EdgeList(edge_index, factor, graph.present)
+        return blocks.listed() if listed else blocks
+    if changed := graph.is_changed("edge_index"):
+        edges = blocks.listed(graph.node_slots[graph.edge_index])
+    if _has_own_weights(graph, edges) if changed else graph.is_changed("edge_weight"):
+        raise InputError(_CHANGED_WEIGHTS)
+    if changed:
+        return edges
+    if graph.is_changed("edge_type"):
+        raise InputError("edge_type was changed, but models know an edge by its ends; delete it")
+    return blocks.listed(graph.node_slots[graph.edge_index]) if listed else blocks
 
 
 @torch.no_grad()
 def _has_own_weights(graph: DialogueGraph, edges: ops.EdgeList) -> bool:
     """Whether changed edges carry weights other than those the builder would give them."""
-    if graph.edge_weight is None or graph.edge_weight.shape != edges.factor.shape:
+    if graph.edge_weight is None or not graph.is_changed("edge_weight"):
         return False
-    features = [graph[name] for name in graph.specs[0].modalities]
-    if len({x.size(1) for x in features}) > 1:
-        features = list(torch.block_diag(*features).chunk(len(features)))
-    built = edge_weights(torch.stack(features, 1), edges)
-    return not torch.allclose(graph.edge_weight.double(), built, atol=1e-5)
+    if graph.edge_weight.shape != edges.factor.shape:
+        return True
+    nodes = graph.node_features()[graph.node_slots.argsort()].unflatten(0, graph.present.shape)
+    return not torch.allclose(graph.edge_weight.double(), edge_weights(nodes, edges), atol=1e-5)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .. import nn
 from ..graph import DialogueGraph
-from .base import ModelOutput
+from .base import ModelOutput, with_wanted_edges
 
 
 @dataclass(kw_only=True)
@@ -20,7 +20,7 @@ class FineTunedOutput(ModelOutput):
 
 
 class FineTuned(torch.nn.Module):
-    """Encodes a batch's `lines`, one a turn, and passes them to `model` as its `text`.
+    """Encodes a batch whose `text` is a line a turn, and passes `model` the vectors.
 
     Args:
         encoder: Reads the dialogues.
@@ -34,6 +34,7 @@ class FineTuned(torch.nn.Module):
     """
 
     model_share: Tensor
+    reads_edges = False  # they can be weighed only once the text is encoded
 
     def __init__(
         self, encoder: nn.DialogueEncoder, model: torch.nn.Module, num_classes: int, past_only: bool
@@ -45,17 +46,12 @@ class FineTuned(torch.nn.Module):
         self.head = torch.nn.Sequential(nn.Dropout(0.1), linear)
         self.register_buffer("model_share", torch.ones(()))
 
-    @property
-    def options(self) -> Any:
-        return self.model.options
-
     def forward(self, graph: DialogueGraph) -> FineTunedOutput:
-        text = self.encoder(graph.lines, [spec.length for spec in graph.specs], self.past_only)
+        lines, lengths = [*map(str, graph.text)], [spec.length for spec in graph.specs]
+        text = self.encoder(lines, lengths, self.past_only)
         graph = copy.copy(graph)
-        graph["text"] = text * graph.present[:, :1]
-        out = self.model(graph)
-        if isinstance(out, Tensor):
-            out = ModelOutput(out, out.new_zeros(()))
+        graph.text = text * graph.present[:, :1]
+        out = ModelOutput.of(self.model(with_wanted_edges(graph, self.model)))
         alone = self.head(text)
         logits = mix(out.logits, alone, self.model_share)
         return FineTunedOutput(logits, out.aux_loss, out.logs, encoder_logits=alone)

@@ -11,9 +11,11 @@ from .. import nn, ops
 from ..errors import InputError
 from .base import DialogueModel, ModelOutput, TopicOptions
 from .dialogues import Dialogues
-from .options import require_counts
+from .options import REGULARISED, require_counts
+from .registry import register
 
 
+@register("gcnet")
 class GCNet(DialogueModel):
     """Lian et al. 2023, the Graph Completion Network.
 
@@ -38,6 +40,13 @@ class GCNet(DialogueModel):
         "weight_decay": 1e-5,
         "batch_size": 32,
         "epochs": 100,
+    }
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "meld": REGULARISED
+        | {
+            "weight_decay": 1e-5,
+            "model_options": {"hidden_channels": 100, "missing_rate": 0.3},
+        }
     }
 
     def __init__(

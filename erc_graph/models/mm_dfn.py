@@ -8,14 +8,16 @@ import torch
 from torch import Tensor
 
 from .. import nn, ops
-from ..constants import MODALITIES
 from ..errors import InputError
+from ..modalities import MODALITIES
 from .base import DialogueModel, TopicOptions
 from .dialogues import Dialogues
 from .mmgcn import stack_modalities
 from .options import require_counts
+from .registry import register
 
 
+@register("mm-dfn")
 class MMDFN(DialogueModel):
     """Hu et al. 2022, the Multimodal Dynamic Fusion Network.
 
@@ -26,7 +28,8 @@ class MMDFN(DialogueModel):
         num_classes: The number of labels.
         hidden_channels: The width of the graph layers, and half that of the encodings.
         num_layers: The number of graph layers.
-        speaker_weights: The factors on the speaker context of text, audio and visual.
+        speaker_weights: The factors on the speaker context of text, audio and visual. Further
+            modalities get none.
         alpha: The share of the initial residual.
         eta: The strength of the layers' weights; the paper's lambda.
         dropout: Applied between the GRUs' layers, around each graph layer and before the output.
@@ -41,6 +44,13 @@ class MMDFN(DialogueModel):
         "class_weights": True,
         "epochs": 30,
         "patience": 5,
+    }
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "meld": {
+            "learning_rate": 5e-4,
+            "class_weights": False,
+            "model_options": {"speaker_weights": [1.5, 0.5, 0.5]},
+        }
     }
     follows_window = True
     follows_edges = True

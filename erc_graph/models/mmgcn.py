@@ -10,8 +10,10 @@ from torch import Tensor
 from .. import nn
 from .base import DialogueModel, TopicOptions
 from .dialogues import Dialogues
+from .registry import register
 
 
+@register("mmgcn")
 class MMGCN(DialogueModel):
     """Hu et al. 2021, https://arxiv.org/abs/2107.06779.
 
@@ -37,6 +39,7 @@ class MMGCN(DialogueModel):
         "weight_decay": 3e-5,
         "batch_size": 16,
     }
+    presets: ClassVar[dict[str, dict[str, Any]]] = {"meld": {"focal_gamma": 2.0}}
     past_only_options: ClassVar[dict[str, Any] | None] = {"bidirectional": False}
     follows_window = True
     follows_edges = True

@@ -1,8 +1,20 @@
-"""Checks on the arguments of models."""
+"""What the settings of several models share."""
 
 from numbers import Integral
+from typing import Any
 
 from ..errors import InputError
+
+# Ours, chosen on MELD's validation split. Under their published settings, the models that take
+# these stay more than a point below logistic regression there.
+REGULARISED: dict[str, Any] = {
+    "learning_rate": 1e-3,
+    "weight_decay": 1e-3,
+    "batch_size": 16,
+    "class_weights": False,
+    "average_epochs": 1.0,
+    "patience": 10,
+}
 
 
 def require_counts(least: int, **counts: int) -> None:

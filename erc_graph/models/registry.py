@@ -1,44 +1,24 @@
 """Models by name."""
 
-import inspect
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 from ..errors import InputError
 from .base import DialogueModel
-from .bc_lstm import BcLSTM
-from .cmn import CMN
-from .cogmen import COGMEN
-from .deepgcn_early import DeepGCNEarly
-from .deepgcn_gated import DeepGCNGated
-from .deepgcn_late import DeepGCNLate
-from .deepgcn_mfn import DeepGCNMFN
-from .deepgcn_mult import DeepGCNMulT
-from .dialogue_crn import DialogueCRN
-from .dialogue_gcn import DialogueGCN
-from .dialogue_rnn import DialogueRNN
-from .gcnet import GCNet
-from .icon import ICON
-from .mm_dfn import MMDFN
-from .mmgcn import MMGCN
 
-_MODELS: dict[str, type[DialogueModel]] = {
-    "mmgcn": MMGCN,
-    "bc-lstm": BcLSTM,
-    "cmn": CMN,
-    "icon": ICON,
-    "dialogue-rnn": DialogueRNN,
-    "dialogue-gcn": DialogueGCN,
-    "dialogue-crn": DialogueCRN,
-    "cogmen": COGMEN,
-    "mm-dfn": MMDFN,
-    "gcnet": GCNet,
-    "deepgcn-early": DeepGCNEarly,
-    "deepgcn-late": DeepGCNLate,
-    "deepgcn-gated": DeepGCNGated,
-    "deepgcn-mfn": DeepGCNMFN,
-    "deepgcn-mult": DeepGCNMulT,
-}
+Model = TypeVar("Model", bound=type[DialogueModel])
+
+_MODELS: dict[str, type[DialogueModel]] = {}
+
+
+def register(name: str) -> Callable[[Model], Model]:
+    """A class decorator that offers a model to `create_model`, training and studies."""
+
+    def decorate(cls: Model) -> Model:
+        _MODELS[name] = cls
+        return cls
+
+    return decorate
 
 
 def list_models() -> list[str]:
@@ -66,7 +46,7 @@ def create_model(
             `nn.ModalityTopics` arguments.
     """
     cls: Any = model_class(name)
-    known = list(inspect.signature(cls).parameters)[2:]
+    known = cls.default_options()
     for option in options:
         if option not in known:
             raise InputError(f"{name} has no option {option!r}; it takes {', '.join(known)}")

@@ -1,10 +1,11 @@
-"""When a call may replay a CUDA graph, and which one.
+"""A wrapper that replays a model as CUDA graphs: when a call may do so, and which one.
 
 A small batch spends longer launching kernels than running them. A replay is one launch but runs no
 Python, so anything that could observe or alter the model's Python takes the ordinary route.
 """
 
 import threading
+from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 import torch
@@ -12,7 +13,10 @@ from torch import Tensor
 from torch.nn import Module
 
 from .. import nn, ops
+from ..graph import DialogueGraph
+from ..nn.modules import has_hooks
 from ..ops.backend import kernels_for
+from .base import DialogueModel, ModelOutput
 from .dialogues import Dialogues
 
 MAX_ROWS, MAX_LENGTH = 4096, 512
@@ -40,14 +44,42 @@ _PLAIN_TYPES = {bool, int, float, str}
 _captures: WeakKeyDictionary[Module, dict] = WeakKeyDictionary()
 
 
-def logits(model: Module, dialogues: Dialogues) -> Tensor | None:
+class Replayed(Module):
+    """Any model, replayed as CUDA graphs where that is possible and nobody could tell.
+
+    `train` and `Predictor` apply it themselves. Recordings are freed when it is deleted or moved.
+    """
+
+    def __init__(self, model: Module) -> None:
+        super().__init__()
+        self.model, self.training = model, model.training
+
+    def forward(self, graph: DialogueGraph) -> Any:
+        model = self.model
+        if not (
+            isinstance(model, DialogueModel)
+            and vars(type(model)).get("replayable")
+            and next(model.parameters()).is_cuda
+            and not (has_hooks(model) or "forward" in vars(model) or ops.is_tracing())
+        ):
+            return model(graph)
+        dialogues = model.read(graph)
+        replayed = _logits(model, dialogues, _captures.setdefault(self, {}))
+        return model.run(dialogues) if replayed is None else ModelOutput.of(replayed)
+
+    def _apply(self, *args: Any, **kwargs: Any) -> Self:
+        super()._apply(*args, **kwargs)
+        _forget_if_moved(self)
+        return self
+
+
+def _logits(model: Module, dialogues: Dialogues, captures: dict) -> Tensor | None:
     """The model's logits from a replay, or `None` if this call must take the ordinary route."""
     topology, features = dialogues.topology, list(dialogues.features.values())
     settings: list = [(x.dtype, x.device, x.size(1)) for x in features]
     parameters: list[Tensor] = []
     if not (
-        vars(type(model)).get("replayable")
-        and ops.get_backend() == "auto"
+        ops.get_backend() == "auto"
         and isinstance(topology, ops.Topology)
         and 0 < topology.ragged.num_rows <= MAX_ROWS
         and topology.ragged.max_length <= MAX_LENGTH
@@ -76,7 +108,6 @@ def logits(model: Module, dialogues: Dialogues) -> Tensor | None:
         *map(Tensor.data_ptr, parameters),
         *map(id, trained),
     )
-    captures = _captures.setdefault(model, {})
     if (capture := captures.get(key)) is None:
         if len(captures) >= MAX_CAPTURES:
             return None
@@ -85,7 +116,7 @@ def logits(model: Module, dialogues: Dialogues) -> Tensor | None:
     return capture(dialogues, trained)
 
 
-def forget_if_moved(model: Module) -> None:
+def _forget_if_moved(model: Replayed) -> None:
     """Free the model's graphs, which would keep its old weights on the GPU after `.cpu()`."""
     for capture in _captures.get(model, {}).values():
         addresses = [alias.data_ptr() for alias in capture.aliases.values()]
@@ -95,25 +126,23 @@ def forget_if_moved(model: Module) -> None:
 
 
 def _is_unobserved(x: Tensor) -> bool:
-    """Whether this is the main thread and stream, with no tracer, mode or global hook at work."""
+    """Whether this is the main thread and stream, with no mode at work."""
     return not (
-        torch.compiler.is_compiling()
-        or threading.current_thread() is not threading.main_thread()
+        threading.current_thread() is not threading.main_thread()
         or torch.cuda.current_stream(x.device).stream_id != 0
         or torch.is_anomaly_enabled()
         or torch.overrides.has_torch_function((x,))
         or torch._C._len_torch_dispatch_stack()
         or torch._C._autograd._top_saved_tensors_default_hooks(False)
-        or torch.nn.modules.module._has_any_global_hook()
     )
 
 
 def _describe(module: Module, settings: list, parameters: list) -> bool:
     """List what a capture depends on; false if a layer is unknown, hooked or patched."""
     parameters += [p for p in module._parameters.values() if p is not None]
-    if type(module) is nn.GCNIIConv:  # the kernels read its weight and beta, and never call it
-        settings.append(module.beta)
-        return "weight" in module._parameters
+    if type(module) is nn.GCNIIConv:
+        settings += [module.alpha, module.beta]
+        return module.is_plain and "weight" in module._parameters
     attributes = vars(module).values()
     settings += [type(module), *[x for x in attributes if type(x) in _PLAIN_TYPES]]
     if any(map(callable, attributes)):
@@ -122,10 +151,7 @@ def _describe(module: Module, settings: list, parameters: list) -> bool:
         if (
             child is None
             or type(child) not in _KNOWN_LAYERS
-            or child._forward_hooks
-            or child._forward_pre_hooks
-            or child._backward_hooks
-            or child._backward_pre_hooks
+            or has_hooks(child)
             or not _describe(child, settings, parameters)
         ):
             return False

@@ -11,6 +11,7 @@ from torch.utils.checkpoint import checkpoint
 
 from .. import ops
 from .dense import Dropout, Linear
+from .modules import reset_children
 
 MAX_STORED_SCORES = 2**22
 """Beyond this many scores, queries go in chunks that the backward pass recomputes."""
@@ -120,9 +121,7 @@ class RaggedTransformerLayer(torch.nn.Module):
         super().__init__()
         self.heads = heads
         self.project, self.merge = Linear(channels, 3 * channels), Linear(channels, channels)
-        torch.nn.init.xavier_uniform_(self.project.weight)
-        torch.nn.init.zeros_(self.project.bias)
-        torch.nn.init.zeros_(self.merge.bias)
+        self._reset_attention()
         self.feed_forward = torch.nn.Sequential(
             Linear(channels, hidden_channels),
             torch.nn.ReLU(),
@@ -131,6 +130,15 @@ class RaggedTransformerLayer(torch.nn.Module):
         )
         self.norms = torch.nn.ModuleList(torch.nn.LayerNorm(channels) for _ in range(2))
         self.dropout = Dropout(dropout)
+
+    def reset_parameters(self) -> None:
+        reset_children(self)
+        self._reset_attention()
+
+    def _reset_attention(self) -> None:
+        torch.nn.init.xavier_uniform_(self.project.weight)
+        torch.nn.init.zeros_(self.project.bias)
+        torch.nn.init.zeros_(self.merge.bias)
 
     def forward(self, x: Tensor, ragged: ops.Ragged) -> Tensor:
         query, key, value = self.project(x).unflatten(1, (3, self.heads, -1)).unbind(1)

@@ -1,7 +1,5 @@
 """MMGCN's graph network: angular weights and a deep stack of GCNII layers."""
 
-from collections import deque
-from collections.abc import Iterator
 from typing import cast
 
 import torch
@@ -9,13 +7,17 @@ from torch import Tensor
 
 from .. import ops
 from ..errors import InputError
-from ..ops.adjacency import EdgeAdjacency
 from ..ops.blocks import BlockAdjacency
 from .gcnii_conv import GCNIIConv
+from .modules import reset_children
 
 
 class DeepGCN(torch.nn.Module):
     """Equations 4 to 7: weigh the links by the input's angles once, then apply every layer.
+
+    Each of `convs` is called as `conv(x, x0, adjacency)`, in which node `i * modalities + m` is
+    utterance `i` in modality `m`. A layer that needs edges, or is of another class, is called as
+    `conv(x, x0, edge_index, edge_weight)` with normalised weights.
 
     Args:
         channels: The width of the nodes.
@@ -43,40 +45,49 @@ class DeepGCN(torch.nn.Module):
             raise InputError(
                 f"need num_layers >= 0 and dropout from 0 to below 1, got {num_layers}, {dropout}"
             )
-        self.alpha, self.dropout = alpha if residual else 0.0, dropout
-        self.convs = torch.nn.ModuleList(
-            GCNIIConv(channels, self.alpha, eta, depth + 1, normalize=False)
+        self.dropout = dropout
+        convs = [
+            GCNIIConv(channels, alpha if residual else 0.0, eta, depth + 1, normalize=False)
             for depth in range(num_layers)
-        )
-        if not residual:
-            for conv in cast(list[GCNIIConv], self.convs):
-                conv.beta = 1.0
+        ]
+        for conv in () if residual else convs:
+            conv.beta = 1.0
+        self.convs = torch.nn.ModuleList(convs)
+
+    def reset_parameters(self) -> None:
+        reset_children(self)
 
     def forward(self, nodes: Tensor, topology: ops.Topology | ops.EdgeList) -> Tensor:
-        convs = cast(list[GCNIIConv], self.convs)
+        convs = cast(list[GCNIIConv], list(self.convs))
         if not convs:
             return nodes
-        adjacency = ops.angular_adjacency(nodes, topology)
-        if isinstance(adjacency, BlockAdjacency):
-            weights, betas = [conv.weight for conv in convs], [conv.beta for conv in convs]
-            dropout = self.dropout if self.training else 0.0
-            return adjacency.gcnii_layers(nodes, weights, self.alpha, betas, dropout)
-        return deque(self.layer_outputs(nodes, adjacency), maxlen=1)[0]
+        graph: tuple[Tensor, Tensor] | tuple[ops.Adjacency]
+        fusable = self.is_fusable
+        if fusable or all(isinstance(conv, GCNIIConv) and conv.takes_adjacency for conv in convs):
+            graph = (adjacency := ops.angular_adjacency(nodes, topology),)
+            if fusable and isinstance(adjacency, BlockAdjacency):
+                weights, betas = [conv.weight for conv in convs], [conv.beta for conv in convs]
+                dropout = self.dropout if self.training else 0.0
+                return adjacency.gcnii_layers(nodes, weights, convs[0].alpha, betas, dropout)
+        else:
+            edges = topology.listed() if isinstance(topology, ops.Topology) else topology
+            graph = edges.edge_index, ops.listed_adjacency(nodes, edges).edge_weight
 
-    def layer_outputs(self, nodes: Tensor, adjacency: ops.Adjacency) -> Iterator[Tensor]:
-        """Each layer's output in turn, given `ops.angular_adjacency(nodes, topology)`."""
-        x = nodes
-        for conv in cast(list[GCNIIConv], self.convs):
-            x = ops.dropout(x, self.dropout, self.training)
-            if isinstance(adjacency, EdgeAdjacency) and conv.explain:
-                edges = (adjacency.edge_index, adjacency.edge_weight)
-                x = conv(x.flatten(0, 1), nodes.flatten(0, 1), *edges).view(nodes.shape)
-            else:
-                x = conv.combine(adjacency.propagate(x), nodes)
-            x = x.relu()
-            yield x
+        x = x0 = nodes.flatten(0, 1)
+        for conv in convs:
+            x = conv(ops.dropout(x, self.dropout, self.training), x0, *graph).relu()
+        return x.unflatten(0, (-1, nodes.size(1)))
 
     @property
     def is_explained(self) -> bool:
-        """Whether a PyG explainer has put masks on the edges, which must then be listed."""
-        return bool(self.convs) and bool(next(iter(self.convs)).explain)
+        """Whether a PyG explainer has put masks on the edges."""
+        return any(getattr(conv, "explain", False) for conv in self.convs)
+
+    @property
+    def is_fusable(self) -> bool:
+        """Whether one kernel may do the work of all the layers, since nobody could tell."""
+        return (
+            not ops.is_tracing()
+            and all(isinstance(conv, GCNIIConv) and conv.is_plain for conv in self.convs)
+            and len({conv.alpha for conv in self.convs}) == 1
+        )

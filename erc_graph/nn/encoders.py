@@ -56,6 +56,11 @@ class SpeakerEmbedding(torch.nn.Module):
             self.weight = torch.nn.Parameter(torch.randn(num_slots, channels))
             self.norm = torch.nn.LayerNorm(channels)
 
+    def reset_parameters(self) -> None:
+        if self.channels:
+            torch.nn.init.normal_(self.weight)
+            self.norm.reset_parameters()
+
     def forward(self, nodes: Tensor, speaker: Tensor) -> Tensor:
         """Append each utterance's speaker to `[utterances, modalities, channels]` nodes."""
         if not self.channels:

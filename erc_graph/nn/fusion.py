@@ -34,7 +34,10 @@ class GatedFusion(torch.nn.Module):
 
     def __init__(self, in_channels: Mapping[str, int], hidden_channels: int) -> None:
         super().__init__()
-        self.pairs = list(combinations(sorted(in_channels, key=_PAPER_ORDER.index), 2))
+        order = [
+            name for name in dict.fromkeys([*_PAPER_ORDER, *in_channels]) if name in in_channels
+        ]
+        self.pairs = list(combinations(order, 2))
         self.views = torch.nn.ModuleDict(
             {
                 name: Linear(width, hidden_channels, bias=False)

@@ -1,17 +1,19 @@
 """Equation 7 of MMGCN as a layer for any graph."""
 
 import math
-from typing import Any
 
 import torch
 from torch import Tensor
 from torch_geometric import EdgeIndex
-from torch_geometric.nn import MessagePassing
+from torch_geometric.nn import MessagePassing, SumAggregation
 from torch_geometric.typing import Adj, OptTensor
 from torch_geometric.utils import add_remaining_self_loops, is_sparse, to_edge_index
 
 from .. import ops
 from ..errors import InputError
+from .modules import has_hooks
+
+_PRODUCT = "message_and_aggregate"
 
 
 class GCNIIConv(MessagePassing):
@@ -23,8 +25,8 @@ class GCNIIConv(MessagePassing):
         X' = ((1 - \alpha) P X + \alpha X^{(0)}) ((1 - \beta) I + \beta W),
         \quad \beta = \log(\eta / \ell + 1), \quad P = D^{-1/2} (A + I) D^{-1/2}
 
-    Gradients reach the edge weights, and no buffer grows with edges times channels, except under
-    an explainer, which needs the messages.
+    Gradients reach the edge weights, and no buffer grows with edges times channels, unless the
+    messages are needed: by an explainer, a tracer, a hook on them, or a subclass's `message`.
 
     Args:
         channels: The input and output width.
@@ -37,10 +39,8 @@ class GCNIIConv(MessagePassing):
     Shapes:
         `x` and `x0` are `[nodes, channels]`, and so is the result. `edge_index` is `[2, edges]`,
         an `EdgeIndex`, or a transposed adjacency matrix (`torch.sparse` or `SparseTensor`).
-        `edge_weight` is `[edges]`.
+        `edge_weight` is `[edges]`. Without `normalize`, the graph may also be an `ops.Adjacency`.
     """
-
-    SUPPORTS_FUSED_EDGE_INDEX = True
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class GCNIIConv(MessagePassing):
             raise InputError(
                 f"need layer >= 1, eta >= 0 and alpha from 0 to 1, got {layer}, {eta} and {alpha}"
             )
-        self.channels, self.alpha, self.beta = channels, alpha, math.log(eta / layer + 1)
+        self.channels, self.alpha, self.beta = channels, float(alpha), math.log(eta / layer + 1)
         self.add_self_loops, self.normalize = add_self_loops and normalize, normalize
         self.weight = torch.nn.Parameter(torch.empty(channels, channels))
         self.reset_parameters()
@@ -66,38 +66,84 @@ class GCNIIConv(MessagePassing):
         torch.nn.init.xavier_uniform_(self.weight)
 
     def forward(
-        self, x: Tensor, x0: Tensor, edge_index: Adj, edge_weight: OptTensor = None
+        self, x: Tensor, x0: Tensor, edge_index: Adj | ops.Adjacency, edge_weight: OptTensor = None
     ) -> Tensor:
-        if x.shape != x0.shape or x.shape[1:] != (self.channels,):
+        if x.dim() != 2 or x.size(1) != self.channels or x.shape != x0.shape:
             raise InputError(
                 f"x and x0 must be [nodes, {self.channels}], got {list(x.shape)}, {list(x0.shape)}"
             )
-        given, weight = _as_edge_list(edge_index, edge_weight, x)
-        edges = given
-        if self.add_self_loops:
-            edges, weight = add_remaining_self_loops(given, weight, 1.0, len(x))
-        if self.normalize:
-            weight = ops.normalize_edges(edges, weight, len(x))
-
-        if self.explain:
-            self._given_edges = given
-        else:
-            # PyG fuses only edges that it knows to be sorted by target.
-            edges, order = EdgeIndex(edges, sparse_size=(len(x), len(x))).sort_by("col")
-            weight = weight if order is None else weight[order]
-        # propagate_type: (x: Tensor, edge_weight: Tensor)
-        return self.combine(self.propagate(edges, x=x, edge_weight=weight), x0)
-
-    def combine(self, propagated: Tensor, x0: Tensor) -> Tensor:
-        """The residual and the identity mapping, given `P X`."""
+        if not isinstance(edge_index, ops.Adjacency):
+            edge_index, edge_weight = self._normalized(
+                *_as_edge_list(edge_index, edge_weight, x), x
+            )
+            if not (ops.is_tracing() or self.forms_messages):
+                edge_index = ops.EdgeAdjacency(ops.SparsePattern(edge_index, len(x)), edge_weight)
+        elif edge_weight is not None or not self.takes_adjacency:
+            raise InputError(
+                "an Adjacency holds its own normalised weights and lists no edges; to normalise, "
+                "weigh or see each edge, pass edge_index and edge_weight"
+            )
+        # propagate_type: (x: Tensor, edge_weight: OptTensor)
+        propagated = self.propagate(edge_index, x=x, edge_weight=edge_weight)
         support = (1 - self.alpha) * propagated + self.alpha * x0
         return (1 - self.beta) * support + self.beta * ops.linear(support, self.weight.T)
+
+    def _normalized(self, edges: Tensor, weight: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+        if self.explain:
+            self._given_edges = edges
+        if self.add_self_loops:
+            edges, weight = add_remaining_self_loops(edges, weight, 1.0, x.size(0))
+        return edges, ops.normalize_edges(edges, weight, x.size(0)) if self.normalize else weight
 
     def message(self, x_j: Tensor, edge_weight: Tensor) -> Tensor:
         return edge_weight.view(-1, 1) * x_j
 
-    def message_and_aggregate(self, edge_index: Any, x: Tensor, edge_weight: Tensor) -> Tensor:
-        return ops.SparsePattern(edge_index.as_tensor(), len(x)).matmul(edge_weight, x)
+    def message_and_aggregate(self, edge_index: ops.Adjacency, x: Tensor) -> Tensor:
+        return edge_index.propagate(x)
+
+    @property
+    def forms_messages(self) -> bool:
+        """Whether an explainer, a hook, a subclass or a setting needs a message for each edge."""
+        return bool(
+            self.explain
+            or not self.fuse
+            or self.flow != "source_to_target"
+            or type(self.aggr_module) is not SumAggregation
+            or self._message_forward_hooks
+            or self._message_forward_pre_hooks
+            or self._aggregate_forward_hooks
+            or self._aggregate_forward_pre_hooks
+            or (self._replaces("message", "aggregate") and not self._replaces(_PRODUCT))
+        )
+
+    @property
+    def takes_adjacency(self) -> bool:
+        """Whether the graph may be an `ops.Adjacency`."""
+        return not (self.normalize or self.add_self_loops or self.forms_messages)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a call with an `ops.Adjacency` is equation 7, and nothing could observe it."""
+        return (
+            type(self) is GCNIIConv
+            and self.takes_adjacency
+            and type(self.alpha) is type(self.beta) is float  # not learnt
+            and not (
+                has_hooks(self)
+                or self._propagate_forward_hooks
+                or self._propagate_forward_pre_hooks
+                or self._message_and_aggregate_forward_hooks
+                or self._message_and_aggregate_forward_pre_hooks
+                or self._replaces("forward", _PRODUCT, "update")
+                or self.propagate != self._jinja_propagate  # PyG compiles it for each class
+            )
+        )
+
+    def _replaces(self, *methods: str) -> bool:
+        for name in methods:
+            if getattr(getattr(self, name), "__func__", None) is not _OWN_METHODS[name]:
+                return True
+        return False
 
     def explain_message(self, inputs: Tensor, dim_size: int) -> Tensor:
         # Adding self-loops moves existing ones to the end. PyG's version misses that when the
@@ -109,6 +155,12 @@ class GCNIIConv(MessagePassing):
 
     def __repr__(self) -> str:
         return f"GCNIIConv({self.channels}, alpha={self.alpha}, beta={self.beta:.4g})"
+
+
+_OWN_METHODS = {
+    name: getattr(GCNIIConv, name)
+    for name in ("forward", "message", "aggregate", _PRODUCT, "update")
+}
 
 
 def _as_edge_list(graph: Adj, edge_weight: OptTensor, x: Tensor) -> tuple[Tensor, Tensor]:

@@ -13,8 +13,12 @@ class LSTMStep(torch.nn.Module):
         super().__init__()
         self.hidden_channels = hidden_channels
         self.gates = Linear(in_channels + hidden_channels, 4 * hidden_channels)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        bound = self.hidden_channels**-0.5
         for parameter in self.parameters():
-            torch.nn.init.uniform_(parameter, -(hidden_channels**-0.5), hidden_channels**-0.5)
+            torch.nn.init.uniform_(parameter, -bound, bound)
 
     def forward(self, x: Tensor, state: tuple[Tensor, Tensor] | None) -> tuple[Tensor, Tensor]:
         """The output and the cell; a `state` of `None` is zero."""

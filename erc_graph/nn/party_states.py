@@ -41,8 +41,15 @@ class PartyStates(torch.nn.Module):
         self.inputs = Linear(in_channels, 2 * 2 * 3 * channels, bias=False)
         self.weight = torch.nn.Parameter(torch.empty(2, 2, 2, channels, 3 * channels))
         self.bias = torch.nn.Parameter(torch.empty(2, 2, 2, 1, 3 * channels))
+        self._reset_cells()
+
+    def reset_parameters(self) -> None:
+        self.query.reset_parameters()
+        self._reset_cells()
+
+    def _reset_cells(self) -> None:
         for parameter in (self.inputs.weight, self.weight, self.bias):
-            torch.nn.init.uniform_(parameter, -(channels**-0.5), channels**-0.5)
+            torch.nn.init.uniform_(parameter, -(self.channels**-0.5), self.channels**-0.5)
 
     def forward(self, x: Tensor, speaker: Tensor, ragged: ops.Ragged) -> Tensor:
         longest_first = np.argsort(-ragged.lengths, kind="stable")

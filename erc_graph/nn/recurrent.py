@@ -53,7 +53,7 @@ class RaggedRNN(torch.nn.Module):
     def forward(self, x: Tensor, ragged: ops.Ragged) -> Tensor:
         layers = zip(self.inputs, self.weights, self.biases, strict=True)
         for depth, (project, weight, bias) in enumerate(layers):
-            projected = project(self.dropout(x) if depth else x).view(len(x), *bias.shape)
+            projected = project(self.dropout(x) if depth else x).unflatten(1, bias.shape)
             x = ops.recurrent(self.cell, projected, weight, bias, ragged).flatten(1)
         return x
 

@@ -82,6 +82,9 @@ class RelationalConv(torch.nn.Module):
         self.mixture = (
             torch.nn.Parameter(torch.empty(num_relations, num_bases)) if num_bases else None
         )
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
         for matrix in (self.root.weight, self.weight, self.mixture):
             glorot(matrix)
         torch.nn.init.zeros_(self.root.bias)

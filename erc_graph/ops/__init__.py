@@ -1,24 +1,30 @@
 """Differentiable operators over ragged sequences and their graphs."""
 
-from .adjacency import Adjacency, angular_adjacency
+from .adjacency import angular_adjacency, listed_adjacency
 from .backend import BACKENDS, get_backend, use_backend
 from .dense import dropout, linear
-from .ragged import Ragged
+from .matrix import Adjacency
+from .ragged import OneSequence, Ragged
 from .recurrent import recurrent
-from .sparse import SparsePattern, normalize_edges
+from .sparse import EdgeAdjacency, SparsePattern, normalize_edges
 from .topology import EdgeList, Topology
+from .tracing import is_tracing
 
 __all__ = [
     "BACKENDS",
     "Adjacency",
+    "EdgeAdjacency",
     "EdgeList",
+    "OneSequence",
     "Ragged",
     "SparsePattern",
     "Topology",
     "angular_adjacency",
     "dropout",
     "get_backend",
+    "is_tracing",
     "linear",
+    "listed_adjacency",
     "normalize_edges",
     "recurrent",
     "use_backend",

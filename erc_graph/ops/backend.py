@@ -15,13 +15,13 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
+from .tracing import is_tracing
 
 BACKENDS = ("auto", "torch", "torch_sparse", "triton")
 
 _chosen: list[str] = []
 
 
-@cache
 def _checked(name: str) -> str:
     if name not in BACKENDS:
         raise InputError(f"unknown back end {name!r}; choose from {', '.join(BACKENDS)}")
@@ -57,7 +57,7 @@ def _load(package: str) -> ModuleType | None:
 
 def kernels_for(x: Tensor) -> ModuleType | None:
     """The kernel package that serves tensors like `x`, or `None` for plain PyTorch."""
-    if torch.compiler.is_compiling():  # The tracer cannot follow a kernel.
+    if is_tracing():
         return None
     backend = get_backend()
     if x.dtype == torch.float64 or backend not in ("auto", "triton"):

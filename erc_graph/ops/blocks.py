@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from .autograd import call
+from .matrix import Adjacency
 from .topology import Topology
 
 
@@ -79,18 +80,20 @@ class _Layers(torch.autograd.Function):
         return None, None, None, None, grad_entries, grad_x0, *grad_weights
 
 
-class BlockAdjacency:
+class BlockAdjacency(Adjacency):
     def __init__(self, nodes: Tensor, topology: Topology, kernels: ModuleType) -> None:
+        super().__init__(topology.present.numel())
         self.kernels, self.plan, self.shape = kernels, kernels.plan(topology), nodes.shape[:2]
         self.entries = call(_Entries, kernels, self.plan, as_kernel_input(nodes))
 
     def _checked(self, x: Tensor) -> Tensor:
-        if x.shape[:-1] != self.shape:
+        if x.shape[:-1] not in (self.shape, (self.num_nodes,)):
             raise ValueError(f"expected features for {list(self.shape)} nodes, got {list(x.shape)}")
-        return as_kernel_input(x)
+        return as_kernel_input(x if x.dim() == 3 else x.unflatten(0, self.shape))
 
     def propagate(self, x: Tensor) -> Tensor:
-        return call(_Propagate, self.kernels, self.plan, self.entries, self._checked(x))
+        out = call(_Propagate, self.kernels, self.plan, self.entries, self._checked(x))
+        return out.view(x.shape)
 
     def gcnii_layers(
         self,

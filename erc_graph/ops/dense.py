@@ -13,9 +13,9 @@ from .backend import kernels_for
 
 
 def _dense_kernels(x: Tensor) -> ModuleType | None:
-    if x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu") and x.numel():
+    if x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu"):
         kernels = kernels_for(x)
-        if hasattr(kernels, "matmul"):
+        if hasattr(kernels, "matmul") and x.numel():
             return kernels
     return None
 
@@ -44,10 +44,17 @@ class _Linear(torch.autograd.Function):
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """As `torch.nn.functional.linear`."""
+    """As `torch.nn.functional.linear`.
+
+    MKL leaves AVX-512 unused on AMD processors. oneDNN does not, but it compiles anew for each
+    number of rows, which changes with every batch.
+    """
     kernels = _dense_kernels(x)
-    fits = weight.shape[1:] == x.shape[-1:] and (bias is None or bias.shape == weight.shape[:1])
-    if kernels is None or not fits or weight.dtype != x.dtype:
+    if (
+        kernels is None
+        or (weight.dtype, weight.shape[1:]) != (x.dtype, x.shape[-1:])
+        or (bias is not None and bias.shape != weight.shape[:1])
+    ):
         return F.linear(x, weight, bias)
     if x.dim() == 2:
         return call(_Linear, kernels, x, weight, bias)

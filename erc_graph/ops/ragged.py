@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NoReturn
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from ..errors import InputError
 
 
 class Ragged:
@@ -71,3 +74,26 @@ class Ragged:
     @cached_property
     def _slots(self) -> Tensor:
         return self.sequence * self.max_length + self.position
+
+
+class OneSequence(Ragged):
+    """One sequence with a row for each value of `x`, under a tracer that leaves its length open."""
+
+    def __init__(self, x: Tensor) -> None:
+        self.device = x.device
+        self.sequence = torch.zeros_like(x, dtype=torch.int64)
+        self.position = torch.ones_like(self.sequence).cumsum(0) - 1
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise InputError(
+            f"this model reads the dialogue's {name} in Python, which no tracer follows"
+        )
+
+    def check(self, x: Tensor) -> None:
+        """No kernel runs on it."""
+
+    def pad(self, x: Tensor) -> Tensor:
+        return x[None]
+
+    def unpad(self, padded: Tensor) -> Tensor:
+        return padded[0]

@@ -11,7 +11,7 @@ from torch import Tensor
 from .autograd import call
 from .backend import kernels_for
 from .blocks import as_kernel_input
-from .ragged import Ragged
+from .ragged import OneSequence, Ragged
 
 Cell = Literal["lstm", "gru"]
 GATES = {"lstm": 4, "gru": 3}
@@ -33,6 +33,8 @@ def recurrent(cell: Cell, inputs: Tensor, weight: Tensor, bias: Tensor, ragged: 
     ragged.check(inputs)
     if not inputs.shape[1:] == bias.shape == (len(weight), GATES[cell] * weight.size(2)):
         raise ValueError(f"inputs {list(inputs.shape)} do not fit a weight {list(weight.shape)}")
+    if isinstance(ragged, OneSequence) and torch.compiler.is_compiling():
+        return _as_scan(cell, inputs, weight, bias)
     kernels = kernels_for(inputs)
     if kernels is None:
         return _with_pytorch(cell, inputs, weight, bias, ragged)
@@ -67,26 +69,59 @@ class _Recurrent(torch.autograd.Function):
 def _with_pytorch(
     cell: Cell, inputs: Tensor, weight: Tensor, bias: Tensor, ragged: Ragged
 ) -> Tensor:
-    """PyTorch's own packed RNN. Its input weights only pick out each direction's projection."""
-    directions, width, hidden = weight.shape
-    longest_first = np.argsort(-ragged.lengths, kind="stable")
-    step, rank = np.nonzero(np.arange(ragged.max_length)[:, None] < ragged.lengths[longest_first])
-    rows = ragged.ptr[longest_first[rank]] + step
-
+    """PyTorch's own RNN. Its input weights only pick out each direction's projection."""
+    directions, width, hidden = map(int, weight.shape)
     picks = torch.eye(directions * width, dtype=weight.dtype, device=weight.device).split(width)
     sides = zip(picks, weight, torch.zeros_like(bias), bias, strict=True)
-    zeros = weight.new_zeros(directions, len(ragged), hidden)
-    with warnings.catch_warnings(), torch.autocast(weight.device.type, enabled=False):
-        warnings.filterwarnings("ignore", "RNN module weights are not part of single")
-        packed, *_ = getattr(torch, cell)(
-            inputs.flatten(1).to(weight.dtype)[ragged.to_device(rows)],
-            torch.from_numpy(np.bincount(step)),
+    parameters = [part.clone() for side in sides for part in side]
+    x = inputs.flatten(1).to(weight.dtype)
+
+    def run(*sequences: Tensor, count: int, **layout: bool) -> Tensor:
+        zeros = weight.new_zeros(directions, count, hidden)
+        out, *_ = getattr(torch, cell)(
+            *sequences,
             (zeros, zeros) if cell == "lstm" else zeros,
-            [part.clone() for side in sides for part in side],
+            parameters,
             has_biases=True,
             num_layers=1,
             dropout=0.0,
-            train=torch.is_grad_enabled(),
+            train=torch.is_grad_enabled() or torch.jit.is_tracing(),
             bidirectional=directions == 2,
+            **layout,
         )
-    return packed[ragged.to_device(rows.argsort())].view(-1, directions, hidden)
+        return out.reshape(-1, directions, hidden)
+
+    if isinstance(ragged, OneSequence):
+        return run(x[:, None], count=1, batch_first=False)
+    longest_first = np.argsort(-ragged.lengths, kind="stable")
+    step, rank = np.nonzero(np.arange(ragged.max_length)[:, None] < ragged.lengths[longest_first])
+    rows = ragged.ptr[longest_first[rank]] + step
+    with warnings.catch_warnings(), torch.autocast(weight.device.type, enabled=False):
+        warnings.filterwarnings("ignore", "RNN module weights are not part of single")
+        packed = run(
+            x[ragged.to_device(rows)], torch.from_numpy(np.bincount(step)), count=len(ragged)
+        )
+    return packed[ragged.to_device(rows.argsort())]
+
+
+def _as_scan(cell: Cell, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """One sequence as a loop that stays a loop: export unrolls PyTorch's RNN to one length."""
+    from torch._higher_order_ops import scan
+
+    def step(state: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+        h, c = state.unbind()
+        carried = (weight @ h[..., None])[..., 0] + bias
+        if cell == "lstm":
+            admit, forget, candidate, emit = (x + carried).chunk(4, -1)
+            c = forget.sigmoid() * c + admit.sigmoid() * candidate.tanh()
+            h = emit.sigmoid() * c.tanh()
+        else:
+            reset, update, _ = (x + carried).sigmoid().chunk(3, -1)
+            h = (x.chunk(3, -1)[2] + reset * carried.chunk(3, -1)[2]).tanh().lerp(h, update)
+        return torch.stack([h, c]), h
+
+    def turned(x: Tensor) -> Tensor:
+        return torch.cat([x[:, :1], x[:, 1:].flip(0)], 1)
+
+    zeros = weight.new_zeros(2, weight.size(0), weight.size(2))
+    return turned(scan(step, zeros, turned(inputs))[1])

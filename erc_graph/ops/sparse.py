@@ -10,6 +10,7 @@ from torch_geometric.index import index2ptr
 from torch_geometric.utils import index_sort
 
 from .backend import get_backend
+from .matrix import Adjacency
 
 
 class SparsePattern:
@@ -64,6 +65,17 @@ class SparsePattern:
             return torch.sparse_csr_tensor(
                 self.rowptr, self.columns, cell_values, size, check_invariants=False
             )
+
+
+class EdgeAdjacency(Adjacency):
+    """A matrix whose entries are listed."""
+
+    def __init__(self, pattern: SparsePattern, edge_weight: Tensor) -> None:
+        super().__init__(pattern.num_nodes)
+        self.pattern, self.edge_weight = pattern, edge_weight
+
+    def propagate(self, x: Tensor) -> Tensor:
+        return self.pattern.matmul(self.edge_weight, x.flatten(0, -2)).view(x.shape)
 
 
 class _Matmul(torch.autograd.Function):

@@ -7,16 +7,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..graph.angular import NEARLY_PARALLEL, angular_similarity, angular_slope, unit_vectors
+from ..graph.weights import (
+    NEARLY_PARALLEL,
+    angular_similarity,
+    angular_slope,
+    links_within,
+    unit_vectors,
+    weights_across,
+)
+from .matrix import Adjacency
 from .topology import Topology
+from .tracing import is_tracing
 
 _TILE_ROWS = 256
 _TILE_COLUMNS = 1024
 _MAX_PADDED_PAIRS = 2**21
-
-
-def _in_window(delay: Tensor, past: Tensor | int, future: Tensor | int) -> Tensor:
-    return (delay <= past) & (delay >= -future) & (delay != 0)
 
 
 def _tiles(
@@ -26,7 +31,7 @@ def _tiles(
 
     `exact` is `unit` in float64, for the tiles that need it.
     """
-    ptr, present = topology.ragged.ptr.tolist(), topology.present.T.to(unit.dtype)
+    ptr, present = topology.ragged.ptr.tolist(), topology.present.T.contiguous()
     index = torch.arange(ptr[-1], device=unit.device)
     windows = zip(ptr, ptr[1:], topology.past.tolist(), topology.future.tolist(), strict=False)
     for begin, end, past, future in windows:
@@ -35,8 +40,9 @@ def _tiles(
             last = min(rows.stop + future, end)
             for first in range(max(start - past, begin), last, _TILE_COLUMNS):
                 columns = slice(first, min(first + _TILE_COLUMNS, last))
-                linked = _in_window(index[rows, None] - index[columns], past, future)
-                linked = (present[:, rows, None] * present[:, None, columns]).mul_(linked)
+                delay, ends = index[rows, None] - index[columns], (rows, columns)
+                linked = links_within(delay, past, future, *(present[:, end] for end in ends))
+                linked = linked.to(unit.dtype)
                 cosine = (unit[:, rows] @ unit[:, columns].mT).mul_(linked)
                 if max(cosine.max(), -cosine.min()) > NEARLY_PARALLEL:
                     cosine = exact[:, rows] @ exact[:, columns].mT
@@ -79,29 +85,28 @@ def _padded_weights(topology: Topology, unit: Tensor) -> Tensor:
     past, future = ragged.to_device(np.stack([topology.past, topology.future]))[
         ..., None, None, None
     ]
-    position = torch.arange(ragged.max_length, device=unit.device)
-    linked = _in_window(position[:, None] - position, past, future)
-    linked = linked & present[..., None] & present[..., None, :]
+    position = torch.arange(unit.size(2), device=unit.device)
+    linked = links_within(position[:, None] - position, past, future, present, present)
     return angular_similarity(unit @ unit.mT) * linked
 
 
-class TiledAdjacency:
+class TiledAdjacency(Adjacency):
     """The route for very long sequences, and for devices and types that have no kernels."""
 
     def __init__(self, nodes: Tensor, topology: Topology) -> None:
+        super().__init__(topology.present.numel())
         self.topology = topology
         ragged, present = topology.ragged, topology.present
         dtype = torch.promote_types(nodes.dtype, torch.float32)
         unit = unit_vectors(nodes.double())
         self.unit = unit.transpose(0, 1).contiguous()
-        is_short = len(ragged) * ragged.max_length**2 <= _MAX_PADDED_PAIRS
+        # A tracer would fix the number of tiles.
+        is_short = is_tracing() or len(ragged) * ragged.max_length**2 <= _MAX_PADDED_PAIRS
         self.padded = _padded_weights(topology, unit).to(dtype) if is_short else None
 
-        others = ~torch.eye(topology.num_views, dtype=torch.bool, device=nodes.device)
-        linked = present[:, :, None] & present[:, None] & others
-        gamma = ragged.to_device(topology.gamma.repeat(ragged.lengths))[:, None, None]
-        self.across = (gamma * linked * angular_similarity(unit @ unit.mT)).to(dtype)
-        self.scale = self._unnormalized(self.across.new_ones(*present.shape, 1)).rsqrt()
+        gamma = ragged.to_device(topology.gamma)[ragged.sequence, None, None]
+        self.across = weights_across(unit, present, gamma).to(dtype)
+        self.scale = self._unnormalized(torch.ones_like(self.across[..., :1])).rsqrt()
 
     def _unnormalized(self, x: Tensor) -> Tensor:
         with torch.autocast(x.device.type, enabled=False):
@@ -113,4 +118,5 @@ class TiledAdjacency:
             return x + ragged.unpad(within.transpose(1, 2)) + self.across @ x
 
     def propagate(self, x: Tensor) -> Tensor:
-        return self.scale * self._unnormalized(self.scale * x)
+        nodes = x if x.dim() == 3 else x.unflatten(0, (-1, self.topology.num_views))
+        return (self.scale * self._unnormalized(self.scale * nodes)).reshape_as(x)

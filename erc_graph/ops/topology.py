@@ -8,8 +8,11 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import torch
 from torch import Tensor
 
+from ..graph import DialogueSpec
+from ..graph.edges import list_edges
 from .ragged import Ragged
 from .sparse import SparsePattern
 
@@ -51,6 +54,20 @@ class Topology:
     def merged(self) -> Self:
         """The graph of one node a row, for features that were fused beforehand."""
         return replace(self, present=self.present.any(1, keepdim=True))
+
+    def listed(self, edge_index: Tensor | None = None) -> "EdgeList":
+        """The same links as edges, or else those of `edge_index` among the same nodes."""
+        ragged, views = self.ragged, self.num_views
+        if edge_index is None:
+            names, shapes = tuple(map(str, range(views))), (ragged.lengths, self.past, self.future)
+            specs = [DialogueSpec(n, names, 1, *reach) for n, *reach in zip(*shapes, strict=True)]
+            blank = [torch.zeros(ragged.num_rows, 1)] * views
+            slots = np.split(np.arange(self.present.numel()).reshape(-1, views), ragged.ptr[1:-1])
+            by_view = ragged.to_device(np.concatenate([each.T.ravel() for each in slots]))
+            edge_index = by_view[list_edges(specs, blank, self.present)["edge_index"]]
+        source, target = edge_index
+        gamma = ragged.to_device(self.gamma)[ragged.sequence[target // views]]
+        return EdgeList(edge_index, gamma.where(source % views != target % views, 1), self.present)
 
     @property
     def num_views(self) -> int:

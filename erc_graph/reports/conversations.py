@@ -6,6 +6,7 @@ import numpy as np
 
 from erc_graph.errors import InputError
 from erc_graph.io import Corpus
+from erc_graph.targets import Classification
 
 # Enough context to be worth explaining, and few enough turns to take in at a glance.
 _DEFAULT_LENGTH = 12
@@ -31,8 +32,9 @@ class Turn:
 class Conversations:
     """A corpus with its `[turns, classes]` probabilities."""
 
-    def __init__(self, corpus: Corpus, probabilities: np.ndarray, label_names: list[str]) -> None:
-        self.corpus, self.probabilities, self.label_names = corpus, probabilities, label_names
+    def __init__(self, corpus: Corpus, probabilities: np.ndarray, target: Classification) -> None:
+        self.corpus, self.probabilities, self.label_names = corpus, probabilities, target.names
+        self.predicted = target.decide(probabilities)
         self.lengths, self.names = np.diff(corpus.ptr), dialogue_names(corpus)
 
     def row(self, dialogue: int, position: int) -> int:
@@ -44,7 +46,7 @@ class Conversations:
             str(turns[name].iat[row]) if name in turns else ""
             for name in ("speaker", "text", "label")
         )
-        best = self.probabilities[row].argmax()
+        best = self.predicted[row]
         predicted, probability = self.label_names[best], float(self.probabilities[row, best])
         return Turn(
             self.names[dialogue], position + 1, speaker, text, label, predicted, probability

@@ -7,10 +7,11 @@ import torch
 from tqdm import tqdm
 
 from erc_graph import ops
+from erc_graph.data.dialogues import DialogueSet
+from erc_graph.features.lines import is_present, without
 from erc_graph.graph import speaker_slots
 from erc_graph.models import MMGCN
-from erc_graph.training import Predictor
-from erc_graph.training.dialogues import DialogueSet
+from erc_graph.runs import Predictor
 
 # Occlusion costs the square of a dialogue's length. No IEMOCAP or MELD dialogue is this long.
 MAX_CONTEXT = 120
@@ -48,7 +49,7 @@ def influence(
     rows = data.rows(np.array([dialogue]))
     start = max(0, min(position - MAX_CONTEXT // 2, len(rows) - MAX_CONTEXT))
     rows, target = rows[start : start + MAX_CONTEXT], position - start
-    present = np.stack([~np.isnan(vectors[rows][:, 0]) for vectors in data.vectors.values()], 1)
+    present = np.stack([is_present(vectors[rows]) for vectors in data.vectors.values()], 1)
     length, count = present.shape
 
     whole = _copies(data, rows, np.zeros((1, length, count), bool))
@@ -79,15 +80,12 @@ def _copies(data: DialogueSet, rows: np.ndarray, hidden: np.ndarray) -> Dialogue
     """`rows` as one dialogue for each `[turns, modalities]` mask in `hidden`."""
     repeated = np.tile(rows, len(hidden))
     masks = dict(zip(data.vectors, hidden.reshape(len(repeated), -1).T, strict=True))
-    # An encoder that reads the whole dialogue would carry a hidden turn's words to the others.
-    lines = None if data.lines is None else np.where(masks["text"], "", data.lines[repeated])
     return DialogueSet(
-        {m: np.where(masks[m][:, None], np.nan, data.vectors[m][repeated]) for m in masks},
+        {m: without(data.vectors[m][repeated], masks[m]) for m in masks},
         np.tile(speaker_slots(data.speaker[rows].tolist()), len(hidden)),
         data.y[repeated],
         np.arange(len(repeated)),
         np.arange(len(hidden) + 1) * len(rows),
-        lines,
     )
 
 

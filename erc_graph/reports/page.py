@@ -10,7 +10,8 @@ import numpy as np
 from sklearn.metrics import precision_recall_fscore_support
 
 import erc_graph
-from erc_graph.constants import UNLABELLED
+from erc_graph.data.dialogues import DialogueSet, select
+from erc_graph.data.splits import dialogues_in, dialogues_to_score
 from erc_graph.errors import InputError
 from erc_graph.files import atomic_path
 from erc_graph.io import Corpus
@@ -18,10 +19,8 @@ from erc_graph.reports.conversations import Conversations, find_turn
 from erc_graph.reports.drawing import class_marks, learning_curves, shades, speaker_lanes
 from erc_graph.reports.influence import influence
 from erc_graph.reports.topics import describe_topics
-from erc_graph.training import Predictor, load
-from erc_graph.training.dialogues import DialogueSet, select
-from erc_graph.training.metrics import score
-from erc_graph.training.splits import dialogues_in, dialogues_to_score
+from erc_graph.runs import Predictor, load
+from erc_graph.targets import Classification
 
 logger = logging.getLogger(__name__)
 
@@ -62,7 +61,7 @@ def write_report(
     place = find_turn(corpus, explain)
 
     dialogues = predictor.encode(corpus, allow_missing)
-    conversations = Conversations(corpus, predictor.probabilities(dialogues), predictor.label_names)
+    conversations = Conversations(corpus, predictor.probabilities(dialogues), predictor.target)
     drawn = np.arange(min(len(chosen), max_dialogues))
     page = _template().render(
         version=erc_graph.__version__,
@@ -74,7 +73,7 @@ def write_report(
         trained_on=_count_trained_on(corpus, predictor),
         marks=class_marks(predictor.label_names),
         curves=learning_curves(predictor.history, predictor.metrics["best_epoch"]),
-        **_scores(dialogues.y, conversations.probabilities.argmax(1), predictor.label_names),
+        **_scores(dialogues.y, conversations.probabilities, predictor.target),
         explained=_explanation(predictor, dialogues, conversations, *place),
         topics=describe_topics(predictor, dialogues, conversations, drawn),
         timelines=[
@@ -112,17 +111,17 @@ def _count_trained_on(corpus: Corpus, predictor: Predictor) -> int:
         return 0
 
 
-def _scores(y: np.ndarray, predicted: np.ndarray, label_names: list[str]) -> dict[str, Any]:
-    counts = np.bincount(predicted, minlength=len(label_names))
-    y, predicted = y[y != UNLABELLED], predicted[y != UNLABELLED]
-    if not len(y):
+def _scores(y: np.ndarray, probabilities: np.ndarray, target: Classification) -> dict[str, Any]:
+    predicted, known = target.decide(probabilities), target.is_labelled(y)
+    counts = np.bincount(predicted, minlength=target.width)
+    if not known.any():
         return {"counts": counts, "scores": None}
     precision, recall, _, support = precision_recall_fscore_support(
-        y, predicted, labels=np.arange(len(label_names)), zero_division=0
+        y[known], predicted[known], labels=np.arange(target.width), zero_division=0
     )
     return {
         "counts": counts,
-        "scores": score(y, predicted, label_names)
+        "scores": target.scores(y[known], probabilities[known])
         | {
             "precision": 100 * precision,
             "recall": 100 * recall,
@@ -140,7 +139,8 @@ def _explanation(
     position: int,
 ) -> dict[str, Any]:
     probabilities = conversations.probabilities[conversations.row(dialogue, position)]
-    found = influence(predictor, dialogues, dialogue, position, int(probabilities.argmax()))
+    label = int(conversations.predicted[conversations.row(dialogue, position)])
+    found = influence(predictor, dialogues, dialogue, position, label)
     strength = np.nan_to_num(np.abs(found.effect))
     edge_shades = None
     if found.edges is not None:

@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 from torch.nn import Module
 
+from erc_graph.data.dialogues import DialogueSet
 from erc_graph.nn import ModalityTopics, TopicDiff
 from erc_graph.nn.topicdiff.topicdiff import ACTIVE_VARIANCE, TopicOutput
 from erc_graph.reports.conversations import Conversations, Turn
-from erc_graph.training import Predictor
-from erc_graph.training.dialogues import DialogueSet
-from erc_graph.training.network import predict_logits
+from erc_graph.runs import Predictor
 
 EXAMPLES = 3
 
@@ -73,8 +72,7 @@ def topic_values(
             hooks.enter_context(module.register_forward_hook(partial(keep, names)))
         # One dialogue a call, so that the rows' order is known whatever the batching does.
         for one in dialogues[:, None]:
-            classes = len(predictor.label_names)
-            predict_logits(predictor.model, data, one, predictor.config, classes)
+            predictor.network.predict(data, one)
     lengths = data.lengths(dialogues).tolist()
     return {
         name: np.concatenate(found[name])

@@ -10,14 +10,14 @@ from itertools import accumulate, islice
 import torch
 from lightning.pytorch.utilities.seed import isolate_rng
 
+from erc_graph.data import PreparedData
+from erc_graph.data.batches import epoch_batches
+from erc_graph.data.fingerprint import digest
 from erc_graph.graph import DialogueGraph
+from erc_graph.runs.network import build_model
 from erc_graph.studies.plan import Job
 from erc_graph.studies.results import Record, Results
-from erc_graph.training import PreparedData
-from erc_graph.training.batches import epoch_batches
-from erc_graph.training.identity import digest
-from erc_graph.training.loop import Task
-from erc_graph.training.network import build_model
+from erc_graph.training.task import Task
 
 BATCHES, ROUNDS = 8, 3
 

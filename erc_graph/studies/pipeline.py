@@ -6,30 +6,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
-from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 import torch
 
-from erc_graph.constants import STUDIES
+from erc_graph.config import ConfigLike, combine
+from erc_graph.data import PreparedData, prepare
+from erc_graph.devices import choose_device
 from erc_graph.errors import InputError
 from erc_graph.models.options import require_counts
-from erc_graph.studies.catalog import ABLATIONS, Variant, topic_density
-from erc_graph.studies.cost import measure_costs
-from erc_graph.studies.density import Groups
+from erc_graph.studies.catalog import study_class
 from erc_graph.studies.plan import Job, Planner
 from erc_graph.studies.results import Results
 from erc_graph.studies.runner import Runner
-from erc_graph.studies.summary import first_seeds
+from erc_graph.studies.study import Study
 from erc_graph.studies.workers import run_workers
-from erc_graph.training import PreparedData, prepare
-from erc_graph.training.config import ConfigLike, combine
-from erc_graph.training.network import choose_device
-
-if TYPE_CHECKING:
-    from erc_graph.studies.search import Search
 
 logger = logging.getLogger(__name__)
 
@@ -51,8 +44,7 @@ def run_study(
     """Train whichever runs of some studies `out` lacks, and write their tables and plots there.
 
     Args:
-        names: One or more of depth, modalities, fusion, speaker, topicdiff, topic-density, models
-            and search.
+        names: One or more of those that `erc-graph study --help` lists.
         data: Anything that `train` takes.
         out: The folder of results. Studies, processes and machines may share one.
         config: As in `train`. Each variant changes what it studies and keeps the rest.
@@ -67,10 +59,9 @@ def run_study(
     Returns:
         Each study's summary, a row a variant.
     """
-    names = _listed(names)
-    _check(names, seeds=seeds, jobs=jobs, trials=trials)
-    # Optuna is an extra; if it is missing, that is said before the slow extraction.
-    searching = import_module("erc_graph.studies.search") if "search" in names else None
+    # A study that lacks its extra says so here, before the slow extraction.
+    kinds = {name: study_class(name) for name in _listed(names) or [""]}
+    require_counts(1, seeds=seeds, jobs=jobs, trials=trials)
     given = combine(data.config if isinstance(data, PreparedData) else None, config, settings)
     device, results = choose_device(given.device), Results(Path(out).expanduser())
     results.folder.mkdir(parents=True, exist_ok=True)
@@ -80,54 +71,34 @@ def run_study(
     data = replace(data, corpus=replace(data.corpus, vectors={}))  # workers need only the scaled
 
     planner = Planner(data, given, seeds)
-    plans = {name: _plan(name, planner, group) for name in names}
-    search = searching.Search(planner, results, trials) if searching else None
-    chosen = _chosen([job for plan in plans.values() for job in plan], variants)
+    studies = [kind(name, planner, results, group, trials) for name, kind in kinds.items()]
+    chosen = _chosen([job for study in studies for job in study.jobs], variants)
     if not tables_only:
         missing = {job.key for job in chosen if results.read(job.key) is None}
         if chosen:
             logger.info("%d of %d runs to train", len(missing), len({job.key for job in chosen}))
-        if workers := jobs if search else min(jobs, len(missing)):
-            run_workers(partial(_work, data, results, chosen, search), workers, device)
-        timed = first_seeds([job for job in chosen if job.study == "depth"])
-        measure_costs(timed, data, device, results)
-    if search:
-        plans["search"] = search.jobs()
-        search.write_best(plans["search"], results.folder / "search-best.yaml")
+        adaptive = [study for study in studies if study.adaptive]
+        if workers := jobs if adaptive else min(jobs, len(missing)):
+            run_workers(partial(_work, data, results, chosen, adaptive), workers, device)
+        for study in studies:
+            study.measure([job for job in chosen if job.study == study.name], device)
 
     from erc_graph.studies.report import write_report  # workers never need matplotlib
 
-    return {name: write_report(name, plan, results, data.corpus) for name, plan in plans.items()}
+    return {study.name: write_report(study) for study in studies}
 
 
 def _work(
     data: PreparedData,
     results: Results,
     jobs: list[Job],
-    search: "Search | None",
+    adaptive: list[Study],
     device: torch.device,
 ) -> None:
     runner = Runner(data, results, device)
     runner.finish(jobs)
-    if search:
-        search.jobs(runner.finish)
-
-
-def _plan(study: str, planner: Planner, group: str | None) -> list[Job]:
-    modalities = list(planner.data.in_channels)
-    if study == "search":  # its jobs depend on its results
-        planner.check_options(study, [Variant(study, study)])
-        return []
-    groups = None if study in ABLATIONS else Groups(planner.data, group)
-    variants = topic_density(modalities, groups.counts) if groups else ABLATIONS[study](modalities)
-    planner.check_options(study, variants)
-    return [
-        replace(job, splits={"train": groups.draw(variant.x, job.config.seed)})
-        if groups and variant.x
-        else job
-        for variant in variants
-        for job in planner.jobs(study, variant)
-    ]
+    for study in adaptive:
+        study.explore(runner.finish)
 
 
 def _chosen(jobs: list[Job], variants: str | Sequence[str] | None) -> list[Job]:
@@ -139,13 +110,6 @@ def _chosen(jobs: list[Job], variants: str | Sequence[str] | None) -> list[Job]:
                 f"no variant matches {pattern!r}; there are {', '.join(known) or 'none'}"
             )
     return [j for j in jobs if any(fnmatchcase(j.variant.name, p) for p in patterns or ["*"])]
-
-
-def _check(names: list[str], **counts: int) -> None:
-    for name in names or [""]:
-        if name not in STUDIES:
-            raise InputError(f"unknown study {name!r}; choose from {', '.join(STUDIES)}")
-    require_counts(1, **counts)
 
 
 def _listed(names: str | Sequence[str]) -> list[str]:

@@ -1,8 +1,7 @@
 """From variants and seeds to jobs, each named by everything that decides its result."""
 
-import inspect
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,14 +9,32 @@ import numpy as np
 from lightning.pytorch.utilities.seed import isolate_rng
 
 import erc_graph
+from erc_graph.config import Config, combine
+from erc_graph.data import PreparedData
+from erc_graph.data.fingerprint import deciding_settings, digest, fingerprint
 from erc_graph.errors import InputError
 from erc_graph.models import model_class
-from erc_graph.studies.catalog import LOGISTIC, Variant
-from erc_graph.training import Config, PreparedData
-from erc_graph.training.config import combine
-from erc_graph.training.identity import DATA_SETTINGS, LOCAL_SETTINGS, digest, fingerprint
-from erc_graph.training.network import build_model
-from erc_graph.training.settings import resolve
+from erc_graph.runs.network import build_model
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A row of a study's table.
+
+    Attributes:
+        settings: Laid over the user's settings.
+        reference: The variant that it is tested against.
+        line: In a sweep, the curve that it belongs to.
+        x: Its place on that curve.
+        fit: For a row that is no network: gives its scores by split, whatever the seed.
+    """
+
+    name: str
+    reference: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    line: str | None = None
+    x: int | None = None
+    fit: Callable[[PreparedData], dict[str, Any]] | None = None
 
 
 @dataclass(frozen=True)
@@ -42,8 +59,7 @@ class Job:
     def narrow(self, data: PreparedData) -> PreparedData:
         """The data as this run sees it."""
         splits = {name: np.array(chosen, dtype=np.int64) for name, chosen in self.splits.items()}
-        # `train` would merge the prepared model options into those of another model.
-        return replace(data.under(self.config), config=self.config, splits=data.splits | splits)
+        return replace(data.under(self.config), splits=data.splits | splits)
 
 
 class Planner:
@@ -56,20 +72,21 @@ class Planner:
 
     def jobs(self, study: str, variant: Variant, **splits: list[int]) -> list[Job]:
         """A job for each seed. Building the model here makes a mistyped option fail at once."""
-        config = self._resolve(variant)
-        in_channels = self.data.under(config).in_channels
+        given = self._given(variant)
+        data = self.data.under(given)
+        config = data.resolve(given)
         with isolate_rng(include_cuda=False):
-            options = build_model(config, in_channels, 2, None).options
-        unkeyed = {*LOCAL_SETTINGS, *DATA_SETTINGS, "topicdiff"}
-        settings = config.model_dump(mode="json", exclude=unkeyed) | {"model_options": options}
+            build_model(config, dict.fromkeys(data.sources, 8) | data.in_channels, 2, None)
+        settings = deciding_settings(config)
+        settings["model_options"]["topicdiff"] = settings.pop("topicdiff")
         jobs = []
         for seed in self.seeds:
-            # Logistic regression has no seed, so one run serves them all.
-            keyed = {"model": LOGISTIC} if variant.name == LOGISTIC else settings | {"seed": seed}
+            # Without a seed, one run serves them all.
+            keyed = {"model": variant.name} if variant.fit else settings | {"seed": seed}
             identity = {
                 "data": self.fingerprint,
                 "version": erc_graph.__version__,
-                "settings": keyed | {"modalities": list(in_channels)},
+                "settings": keyed | {"modalities": list(data.sources)},
             }
             seeded = combine(config, {"seed": seed, "progress": False})
             jobs.append(Job(study, variant, seeded, identity, splits))
@@ -85,13 +102,12 @@ class Planner:
                 f"choose from {', '.join(sorted(known))}"
             )
 
-    def _resolve(self, variant: Variant) -> Config:
-        """The settings that `train` would arrive at. Runs get them all, so the key is true."""
-        model = variant.settings.get("model", self.given.model)
-        options = {k: v for k, v in self.given.model_options.items() if k in options_of(model)}
-        given = combine(self.given.given | {"model_options": options}, variant.settings)
-        return resolve(given, self.data)
+    def _given(self, variant: Variant) -> Config:
+        """The user's settings under the variant's, less the options that its model lacks."""
+        taken = options_of(variant.settings.get("model", self.given.model))
+        options = {k: v for k, v in self.given.model_options.items() if k in taken}
+        return combine(self.given.given | {"model_options": options}, variant.settings)
 
 
 def options_of(model: str) -> list[str]:
-    return list(inspect.signature(model_class(model)).parameters)[2:]
+    return list(model_class(model).default_options())

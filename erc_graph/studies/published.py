@@ -1,7 +1,7 @@
 """Test weighted F1 as printed in the two papers, whose features are not ours."""
 
+from erc_graph.config import Config
 from erc_graph.io import Corpus
-from erc_graph.training import Config
 
 NOTE = (
     "Published figures are on different features, so they are context and not a target. They are "
@@ -78,20 +78,29 @@ _TOPICDIFF: dict[str, _Scores] = {
 }
 
 
-def published(study: str, variant: str, corpus: Corpus, config: Config) -> float | None:
+def published(variant: str, corpus: Corpus, config: Config) -> float | None:
     """The papers' score for a variant trained with `config`, if they ran the like."""
-    task = (corpus.name, len(corpus.label_names))
-    if task not in _CORPORA or (corpus.name == "m3ed" and config.m3ed_split == "official"):
-        return None
     with_topics = _TOPICDIFF.get(config.model, {})
-    if study == "topicdiff":
-        candidates = [with_topics.get(variant)]
-    elif variant != config.model:
+    if variant != config.model:
         plain_mmgcn = config.model == "mmgcn" and config.topicdiff is False
         candidates = [_MMGCN_ABLATIONS.get(variant) if plain_mmgcn else None]
     elif config.topicdiff is False:
         candidates = [_MMGCN.get(variant), with_topics.get("none")]
     else:
         candidates = [with_topics.get("topicdiff")]
+    return _first(candidates, corpus, config)
+
+
+def published_with_topics(variant: str, corpus: Corpus, config: Config) -> float | None:
+    """As `published`, from the TopicDiff paper's ablations."""
+    return _first([_TOPICDIFF.get(config.model, {}).get(variant)], corpus, config)
+
+
+def _first(
+    rows: list[tuple[float | None, ...] | None], corpus: Corpus, config: Config
+) -> float | None:
+    task = (corpus.name, len(corpus.label_names))
+    if task not in _CORPORA or (corpus.name == "m3ed" and config.m3ed_split == "official"):
+        return None
     column = _CORPORA.index(task)
-    return next((row[column] for row in candidates if row and column < len(row)), None)
+    return next((row[column] for row in rows if row and column < len(row)), None)

@@ -9,15 +9,14 @@ from dataclasses import dataclass
 import torch
 from filelock import Timeout
 
+from erc_graph.data import PreparedData
 from erc_graph.errors import DivergedError
 from erc_graph.models import MMGCN
-from erc_graph.studies.catalog import LOGISTIC
 from erc_graph.studies.cost import hardware
-from erc_graph.studies.logistic import logistic_regression
 from erc_graph.studies.plan import Job
 from erc_graph.studies.results import Record, Results
 from erc_graph.studies.smoothing import layer_distances
-from erc_graph.training import PreparedData, train
+from erc_graph.training.pipeline import train_resolved
 
 logger = logging.getLogger(__name__)
 
@@ -43,8 +42,8 @@ class Runner:
 
     def _run(self, job: Job) -> Record:
         start, data = time.perf_counter(), job.narrow(self.data)
-        if job.variant.name == LOGISTIC:
-            record, device = logistic_regression(data), torch.device("cpu")
+        if job.variant.fit:
+            record, device = job.variant.fit(data), torch.device("cpu")
         else:
             record, device = self._train(job, data), self.device
         seconds = time.perf_counter() - start
@@ -56,7 +55,9 @@ class Runner:
     def _train(self, job: Job, data: PreparedData) -> Record:
         try:
             with _quiet_training():
-                trained = train(data, device=str(self.device), distributed=False)
+                trained = train_resolved(
+                    data, job.config.model_copy(update={"device": str(self.device)})
+                )
         except DivergedError as error:
             return {"diverged": str(error)}
         record = {name: trained.metrics[name] for name in ("val", "test", "best_epoch")}

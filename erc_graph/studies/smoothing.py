@@ -1,5 +1,6 @@
 """Over-smoothing: how alike a dialogue's nodes grow from layer to layer."""
 
+from contextlib import ExitStack
 from typing import Any
 
 import torch
@@ -7,22 +8,28 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from erc_graph import ops
+from erc_graph.config import Config
+from erc_graph.data import PreparedData
 from erc_graph.models import MMGCN
-from erc_graph.training import Config, PreparedData
 
 
 @torch.no_grad()
 def layer_distances(model: MMGCN, data: PreparedData, config: Config) -> list[float]:
     """The mean distance between nodes on the validation split: at the input, then at each layer."""
-    totals = []
+    totals: list[Tensor] = []
+    outputs: list[Tensor] = []
 
-    def measure(gcn: Any, inputs: tuple[Tensor, ops.Topology]) -> None:
+    def measure(gcn: Any, inputs: tuple[Tensor, ops.Topology], out: Tensor) -> None:
         nodes, topology = inputs
-        layers = [nodes, *gcn.layer_outputs(nodes, ops.angular_adjacency(nodes, topology))]
+        layers = [nodes, *(x.relu().view_as(nodes) for x in outputs)]
         totals.append(torch.stack([distance_total(x, topology) for x in layers]))
+        outputs.clear()
 
     val, device = data.splits["val"], next(model.parameters()).device
-    with model.gcn.register_forward_pre_hook(measure):
+    with ExitStack() as hooks:
+        hooks.enter_context(model.gcn.register_forward_hook(measure))
+        for conv in model.gcn.convs:
+            hooks.enter_context(conv.register_forward_hook(lambda _, __, out: outputs.append(out)))
         for chosen in data.dialogues.cut(val, len(val), config.batch_utterances):
             model(data.dialogues.batch(chosen, config).to(device))
     distance, count = torch.stack(totals).sum(0).T

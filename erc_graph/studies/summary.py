@@ -1,16 +1,13 @@
 """A study's runs as a table, and their means, intervals and tests."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pandas as pd
 from scipy import stats
 
-from erc_graph.io import Corpus
-from erc_graph.studies.cost import cost_key
 from erc_graph.studies.plan import Job
-from erc_graph.studies.published import published
 from erc_graph.studies.results import Results
 
 METRICS = [f"{split}_{name}" for split in ("val", "test") for name in ("weighted_f1", "macro_f1")]
@@ -38,7 +35,7 @@ def run_table(jobs: Sequence[Job], results: Results) -> pd.DataFrame:
 
 
 def summarise(
-    jobs: Sequence[Job], runs: pd.DataFrame, results: Results, corpus: Corpus
+    jobs: Sequence[Job], runs: pd.DataFrame, further: Callable[[Job], dict[str, Any]]
 ) -> pd.DataFrame:
     """A row for each variant that has a finished run. Diverged runs are counted, not averaged."""
     rows = []
@@ -59,26 +56,9 @@ def summarise(
             if row["reference"]:
                 test = paired_test(own[metric], reference[metric])
                 row[f"{metric}_diff"], row[f"{metric}_p"] = test
-        row["published_on_other_features"] = published(job.study, variant.name, corpus, job.config)
-        if job.study == "depth" and (cost := results.read(cost_key(job))):
-            row |= {name: cost[name] for name in ("step_ms", "step_mb", "timed_on")}
-        if job.study == "search":
-            row |= pd.json_normalize(variant.settings).to_dict("index").get(0, {})
+        row |= further(job)
         rows.append(row)
     return pd.DataFrame(rows).dropna(axis="columns", how="all")
-
-
-def smoothing_table(jobs: Sequence[Job], results: Results) -> pd.DataFrame:
-    """The distance between nodes by variant and layer, over the seeds."""
-    rows = [
-        (job.variant.name, layer, distance)
-        for job in jobs
-        for layer, distance in enumerate((results.read(job.key) or {}).get("layer_distances", []))
-    ]
-    table = pd.DataFrame(rows, columns=["variant", "layer", "distance"])
-    groups = table.groupby(["variant", "layer"], sort=False)["distance"]
-    means = [(*key, *mean_and_margin(distances)) for key, distances in groups]
-    return pd.DataFrame(means, columns=[*table, "distance_ci"])
 
 
 def first_seeds(jobs: Sequence[Job]) -> list[Job]:

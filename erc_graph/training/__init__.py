@@ -1,6 +1,8 @@
-"""Training, stored runs and prediction."""
+"""Training on Lightning."""
 
-import lazy_loader
+from erc_graph.data import extract, prepare
+from erc_graph.targets import FocalLoss
 
-# Names resolve on first use, so that loading a run and predicting never import Lightning.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+from .pipeline import train
+
+__all__ = ["FocalLoss", "extract", "prepare", "train"]

@@ -1,43 +1,36 @@
-"""A moving average of a model's weights."""
+"""A moving average of the weights, on Lightning's `WeightAveraging`."""
 
-import copy
+from typing import Any
 
-import torch
-from torch.nn import Module
+import lightning.pytorch as pl
+from lightning.pytorch.callbacks import WeightAveraging
+from torch import Tensor
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 # Weights move little in a step, so averaging every few steps loses nothing and costs little.
 INTERVAL = 4
 
 
-class WeightAverage:
-    """An exponential moving average that forgets over about `steps` steps.
+class MovingAverage(WeightAveraging):
+    """Forgets over about `horizon` steps.
 
     It starts as a plain mean, so the initial weights have no share in it.
     """
 
-    def __init__(self, model: Module, steps: float) -> None:
-        self.source = model
-        self.model = copy.deepcopy(model)
-        self.pairs = list(self.model.parameters()), list(model.parameters())
-        self.horizon = max(steps, 1)
-        self.steps = self.pending = 0
+    def __init__(self, horizon: float) -> None:
+        super().__init__(use_buffers=False, multi_avg_fn=self._blend)
+        self.horizon, self.share, self.due = max(horizon, 1), 1.0, False
 
-    def step(self) -> None:
-        self.pending += 1
-        if self.pending == INTERVAL:
-            self._update()
+    def on_train_batch_end(
+        self, trainer: pl.Trainer, task: pl.LightningModule, outputs: Any, batch: Any, index: int
+    ) -> None:
+        pending = index % INTERVAL + 1
+        self.due = pending == INTERVAL or trainer.is_last_batch
+        self.share = min(1, pending / min(trainer.global_step, self.horizon))
+        super().on_train_batch_end(trainer, task, outputs, batch, index)
 
-    def current(self) -> Module:
-        """The averaged model, with the source's latest buffers."""
-        if self.pending:
-            self._update()
-        for averaged, latest in zip(self.model.buffers(), self.source.buffers(), strict=True):
-            averaged.copy_(latest)
-        return self.model
+    def should_update(self, step_idx: int | None = None, epoch_idx: int | None = None) -> bool:
+        return step_idx is not None and self.due
 
-    @torch.no_grad()
-    def _update(self) -> None:
-        self.steps += self.pending
-        share = min(1, self.pending / min(self.steps, self.horizon))
-        torch._foreach_lerp_(*self.pairs, share)  # type: ignore[arg-type]
-        self.pending = 0
+    def _blend(self, averaged: list[Tensor], latest: list[Tensor], count: Any) -> None:
+        get_ema_multi_avg_fn(1 - self.share)(averaged, latest, count)

@@ -1,85 +1,64 @@
-"""The state of training between two epochs, as JSON and tensors in one safetensors file."""
+"""Resuming a killed run: when Lightning's checkpoint is taken, and what it lacks."""
 
-import json
 import logging
 import random
 import time
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
+import lightning.pytorch as pl
 import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
-from torch import Tensor
+from torch.nn import Module
+from torch.nn.parameter import is_lazy
 
-from erc_graph.errors import InputError
-from erc_graph.files import atomic_path
+import erc_graph
+from erc_graph.config import Config
+from erc_graph.data import PreparedData
+from erc_graph.data.fingerprint import deciding_settings, digest, fingerprint
+from erc_graph.training.checkpoint_file import CheckpointFile, State
 
 logger = logging.getLogger(__name__)
 
 # Training gets at least this many times as long as the last checkpoint took.
 _WORK_A_WRITE = 10
 
-State = dict[str, Any]
+
+def run_key(data: PreparedData, config: Config, model: Module, revision: str | None) -> str:
+    """A hash of the data, the settings, the model's layout and its encoder's `revision`."""
+    layers = [type(layer).__qualname__ for layer in model.modules()]
+    shapes = {name: None if is_lazy(w) else w.shape for name, w in model.named_parameters()}
+    settings = deciding_settings(config)
+    return digest([fingerprint(data), erc_graph.__version__, settings, layers, shapes, revision])
 
 
-class Checkpoint:
-    """The latest state of the run called `key`, rewritten at most every `seconds`.
+class Resumable(pl.callbacks.Checkpoint):
+    """Saves to `file` at most every `seconds`, with the random generators, to resume bit for bit.
 
-    The key covers the library's version, so no other format is ever read.
+    `ModelCheckpoint` keeps no generator, and by the clock it saves in the middle of an epoch.
     """
 
-    def __init__(self, folder: Path, key: str, seconds: float) -> None:
-        self.path, self.seconds = folder / f"{key}.safetensors", seconds
+    def __init__(self, file: CheckpointFile, seconds: float) -> None:
+        self.file, self.seconds = file, seconds
         self.due = time.monotonic() + seconds
+        self.generators: State | None = None
 
-    def read(self) -> State | None:
-        """The state, or `None` if training must start from the beginning."""
-        if not self.path.exists():
-            if any(self.path.parent.glob("*.safetensors")):
-                logger.warning("An unfinished run here had other data or settings; starting anew")
-            return None
-
-        def revive(value: dict[str, Any]) -> Any:
-            return file.get_tensor(value["$tensor"]).clone() if "$tensor" in value else value
-
-        try:
-            with safe_open(self.path, "pt") as file:
-                return json.loads(file.metadata()["state"], object_hook=revive)
-        except (SafetensorError, ValueError, KeyError, TypeError):
-            logger.warning("%s is damaged; starting anew", self.path)
-            return None
-
-    def write_if_due(self, state: Callable[[], State]) -> None:
-        """A failure leaves the earlier checkpoint, and is no reason to stop training."""
-        if (start := time.monotonic()) < self.due:
-            return
-        try:
-            with atomic_path(self.path) as scratch:
-                _write(state(), scratch)
-        except InputError as error:
-            logger.warning("Training goes on without a new checkpoint: %s", error)
-        if self.seconds:
+    def on_train_epoch_end(self, trainer: pl.Trainer, task: Any) -> None:
+        start = time.monotonic()
+        if self.file.ranks.from_first(start >= self.due):
+            trainer.save_checkpoint(self.file.path, weights_only=False)
             now = time.monotonic()
-            self.due = now + max(self.seconds, _WORK_A_WRITE * (now - start))
+            self.due = now + (self.seconds and max(self.seconds, _WORK_A_WRITE * (now - start)))
 
+    def on_save_checkpoint(self, trainer: pl.Trainer, task: Any, checkpoint: State) -> None:
+        checkpoint |= {"random": random_state(task.device), "stopped": trainer.should_stop}
 
-def _write(state: State, path: Path) -> None:
-    tensors: dict[str, Tensor] = {}
-    storages = set()
+    def on_load_checkpoint(self, trainer: pl.Trainer, task: Any, checkpoint: State) -> None:
+        self.generators, trainer.should_stop = checkpoint["random"], checkpoint["stopped"]
+        logger.info("Resuming after epoch %d", len(task.history))
 
-    def refer(tensor: Tensor) -> dict[str, str]:
-        storage = tensor.untyped_storage().data_ptr()
-        name = str(len(tensors))
-        # Safetensors refuses tied weights.
-        tensors[name] = tensor.to("cpu", copy=storage in storages).contiguous()
-        storages.add(storage)
-        return {"$tensor": name}
-
-    text = json.dumps(state, default=refer)
-    save_file(tensors, path, {"state": text})
+    def on_train_start(self, trainer: pl.Trainer, task: Any) -> None:
+        if self.generators:
+            set_random_state(self.generators, task.device)
 
 
 def random_state(device: torch.device) -> State:

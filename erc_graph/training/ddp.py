@@ -15,11 +15,12 @@ from torch import Tensor
 
 from erc_graph.errors import InputError
 from erc_graph.nn.topicdiff.standardizer import RunningStandardizer
-from erc_graph.training.loop import Task
+from erc_graph.training.ranks import Ranks
+from erc_graph.training.task import Task
 
 
 @contextmanager
-def data_parallel(task: Task) -> Iterator[dict[str, Any]]:
+def data_parallel(task: Task, ranks: Ranks) -> Iterator[dict[str, Any]]:
     """Arguments for the `Trainer`. Meanwhile, TopicDiff's statistics span the whole batch."""
     layers = list(task.model.modules())
     if any(isinstance(layer, torch.nn.modules.batchnorm._BatchNorm) for layer in layers):
@@ -31,14 +32,9 @@ def data_parallel(task: Task) -> Iterator[dict[str, Any]]:
     standardizers = [layer for layer in layers if isinstance(layer, RunningStandardizer)]
     for layer in standardizers:
         layer.pool = lockstep.pool
-    # A shard may lack a modality, and with it the layers that read it. DDP warns if it looks
-    # for unused parameters and finds none, so here is one.
-    task.unused = torch.nn.Parameter(torch.zeros(1))
-    strategy = DDPStrategy(
-        cluster_environment=_Launched(task.ranks.rank), find_unused_parameters=True
-    )
+    strategy = DDPStrategy(cluster_environment=_Launched(ranks.rank), find_unused_parameters=True)
     try:
-        yield {"strategy": strategy, "num_nodes": task.ranks.size, "callbacks": [lockstep]}
+        yield {"strategy": strategy, "num_nodes": ranks.size, "callbacks": [lockstep]}
     finally:
         for layer in standardizers:
             layer.pool = None
@@ -62,13 +58,13 @@ class _Lockstep(pl.Callback):
         signal.signal(signal.SIGTERM, self.on_sigterm)
 
     def on_train_epoch_start(self, trainer: pl.Trainer, task: Any) -> None:
-        place = [task.config.seed, len(task.history), task.ranks.rank]
+        place = [task.config.seed, len(task.history), trainer.global_rank]
         pl.seed_everything(int(np.random.SeedSequence(place).generate_state(1)[0]), verbose=False)
 
     def on_train_batch_start(self, trainer: pl.Trainer, task: Any, batch: Any, index: int) -> None:
         self.counts = batch.shard.by_turns > 0
 
-    def on_train_epoch_end(self, trainer: pl.Trainer, task: Any) -> None:
+    def on_validation_epoch_start(self, trainer: pl.Trainer, task: Any) -> None:
         for buffer in task.model.buffers():  # DDP does this before a step, but not after the last
             dist.broadcast(buffer, 0)
 

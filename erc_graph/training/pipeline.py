@@ -1,36 +1,38 @@
 """From data and settings to a trained, scored and stored model."""
 
-import json
 import logging
 import os
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from lightning.pytorch import seed_everything
+from lightning.pytorch import Callback, seed_everything
+from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities.seed import isolate_rng
-from torch.nn import Module
 
-from erc_graph.constants import MODALITIES
+from erc_graph.config import CUSTOM, Config, ConfigLike, combine, resolve
+from erc_graph.data import PreparedData, prepare
+from erc_graph.devices import choose_device
 from erc_graph.errors import DivergedError, InputError
 from erc_graph.features import Extractor
-from erc_graph.training.checkpoint import Checkpoint
-from erc_graph.training.config import Config, ConfigLike, combine
-from erc_graph.training.destination import Destination
-from erc_graph.training.encoder import load_pretrained
-from erc_graph.training.finetuning import FineTuningTask, finetune
-from erc_graph.training.identity import run_key
-from erc_graph.training.loop import Task
-from erc_graph.training.network import CUSTOM, ModelFactory, build_model, choose_device
-from erc_graph.training.predictor import Predictor
-from erc_graph.training.preparation import PreparedData, prepare
-from erc_graph.training.ranks import Ranks, joined
-from erc_graph.training.run import Run
+from erc_graph.io import Corpus
+from erc_graph.modalities import MODALITIES
+from erc_graph.runs import Predictor
+from erc_graph.runs.destination import Destination
+from erc_graph.runs.encoder import load_pretrained
+from erc_graph.runs.folder import Run
+from erc_graph.runs.network import ModelFactory, build_model
+from erc_graph.training.checkpoint import run_key
+from erc_graph.training.checkpoint_file import CheckpointFile
+from erc_graph.training.finetuning import FineTuningTask
+from erc_graph.training.loaders import Loaders
+from erc_graph.training.ranks import ALONE, Ranks, joined
 from erc_graph.training.scoring import final_metrics
-from erc_graph.training.settings import past_only_settings, resolve
+from erc_graph.training.task import Task
 from erc_graph.training.trainer import fit
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 def train(
@@ -40,6 +42,8 @@ def train(
     *,
     model: str | ModelFactory | None = None,
     overwrite: bool = False,
+    callbacks: Callback | Sequence[Callback] | None = None,
+    logger: Logger | Sequence[Logger] | bool | None = None,
     **settings: Any,
 ) -> Predictor:
     """Train a model, choose its epoch on the validation split and score the test split once.
@@ -53,6 +57,9 @@ def train(
         config: A `Config`, a mapping, or the path of a YAML or JSON file.
         model: A name from `list_models`, or a function `(in_channels, num_classes) -> Module`.
         overwrite: Replace a run at `out`, once the new one is complete.
+        callbacks: Lightning's, beside the library's own. They can monitor the keys of `history`,
+            and find the model as `pl_module.model`.
+        logger: Lightning's, such as a `TensorBoardLogger`. It gets the settings and the history.
         **settings: Fields of `Config`, which win over `config`.
 
     Returns:
@@ -62,91 +69,81 @@ def train(
     if model is not None:
         settings["model"] = model if isinstance(model, str) else CUSTOM
     given = combine(data.config if isinstance(data, PreparedData) else None, config, settings)
+    callbacks = [callbacks] if isinstance(callbacks, Callback) else list(callbacks or ())
+    if odd := [each for each in callbacks if not isinstance(each, Callback)]:
+        raise InputError(f"callbacks must be those of lightning.pytorch, got {odd[0]!r:.60}")
     with joined(choose_device(given.device), given.distributed) as ranks, ExitStack() as stack:
         place = None
         if out is not None and not ranks.rank:
             place = stack.enter_context(Destination(Path(out).expanduser(), overwrite).held())
         with ranks.first_then_rest():
             data = _prepared(data, given, factory)
-        config = resolve(given, data)
-        run, network = _train(data, config, factory, place, ranks)
+        checkpoints = ranks.from_first(place.checkpoints if place else None)
+        trained = train_resolved(
+            data,
+            data.resolve(given),
+            factory,
+            checkpoints,
+            ranks,
+            callbacks=callbacks,
+            logger=logger,
+        )
         if place:
-            place.publish(run)
-            logger.info("Saved the run in %s", place.name)
+            place.publish(trained.run)
+            log.info("Saved the run in %s", place.name)
         ranks.wait()
-    own = {str(m): e for m, e in config.extractors.items() if isinstance(e, Extractor)}
-    return Predictor(run, network, extractors=own, store=config.store)
+    return trained
+
+
+def train_resolved(
+    data: PreparedData,
+    config: Config,
+    factory: ModelFactory | None = None,
+    checkpoints: Path | None = None,
+    ranks: Ranks = ALONE,
+    **lightning: Any,
+) -> Predictor:
+    """The work of `train`, once the data is prepared and every setting is resolved."""
+    device = choose_device(config.device)
+    with isolate_rng(include_cuda=device.type == "cuda"):
+        seed_everything(config.seed, verbose=False)
+        with ranks.first_then_rest():
+            encoder, about = load_pretrained(config, data.corpus) if config.finetune else (None, {})
+        model = build_model(config, data.in_channels, data.target.width, factory, encoder)
+        task, file = (FineTuningTask if encoder else Task)(model, data, config), None
+        if checkpoints or ranks.size > 1:
+            key = _agreed(run_key(data, config, model, about.get("revision")), ranks)
+            if checkpoints and config.checkpoint_seconds is not None:
+                file = CheckpointFile(checkpoints / f"{key}.safetensors", ranks)
+        try:
+            fit(task, Loaders(data, ranks), file, **lightning)
+        except DivergedError:
+            if file and not ranks.rank:  # it leads only here again
+                file.path.unlink(missing_ok=True)
+            raise
+
+    target, metrics = final_metrics(task.network.to(device), data, task.best_epoch, ranks)
+    records = data.scalers, data.split_record, task.history, metrics, about
+    run = Run(config, target, data.sources, model.state_dict(), *records)
+    own = {name: e for name, e in config.extractors.items() if isinstance(e, Extractor)}
+    return Predictor(run, model, extractors=own, store=config.store)
 
 
 def _prepared(data: Any, given: Config, factory: ModelFactory | None) -> PreparedData:
     if isinstance(data, PreparedData):
         return data.under(given)
-    if factory is None:
-        with isolate_rng(include_cuda=False):  # a mistyped option fails before the slow extraction
-            build_model(
-                combine(past_only_settings(given), given), dict.fromkeys(MODALITIES, 8), 2, None
-            )
+    if factory is None:  # a mistyped option fails before the slow extraction
+        widths = dict.fromkeys([*MODALITIES, *given.vectors, *(given.modalities or ())], 8)
+        widths |= dict.fromkeys(data.vectors if isinstance(data, Corpus) else (), 8)
+        with isolate_rng(include_cuda=False):
+            build_model(resolve(given, widths, "", 1), widths, 2, None)
     return prepare(data, given)
 
 
-def _train(
-    data: PreparedData,
-    config: Config,
-    factory: ModelFactory | None,
-    place: Destination | None,
-    ranks: Ranks,
-) -> tuple[Run, Module]:
-    label_names, device = data.corpus.label_names, choose_device(config.device)
-    with isolate_rng(include_cuda=device.type == "cuda"):
-        seed_everything(config.seed, verbose=False)
-        with ranks.first_then_rest():
-            encoder, about = load_pretrained(config, data.corpus) if config.finetune else (None, {})
-        network = build_model(config, data.in_channels, len(label_names), factory, encoder)
-        spelt_out = _spelt_out(config, network)
-        task = (FineTuningTask if encoder else Task)(network, data, config, ranks)
-        if place or ranks.size > 1:
-            key = run_key(data, spelt_out, network, about.get("revision"))
-            task.keep_in(_checkpoint(key, config, place, ranks))
-        try:
-            (finetune if encoder else fit)(task)
-        except DivergedError:
-            if task.checkpoint:  # it leads only here again
-                task.checkpoint.path.unlink(missing_ok=True)
-            raise
-
-    metrics = final_metrics(network.to(device), data, config, task.best_epoch, ranks)
-    run = Run(
-        spelt_out,
-        label_names,
-        data.sources,
-        network.state_dict(),
-        data.scalers,
-        data.split_record,
-        task.history,
-        metrics,
-        metrics["calibration"]["temperature"],
-        about,
-    )
-    return run, network
-
-
-def _checkpoint(
-    key: str, config: Config, place: Destination | None, ranks: Ranks
-) -> Checkpoint | None:
+def _agreed(key: str, ranks: Ranks) -> str:
     if len(set(ranks.gather(key))) > 1:
         raise InputError(
             "the processes of this job have different data or settings; give them one command and "
             "one store, or set distributed=false to train a model in each"
         )
-    if place is None or config.checkpoint_seconds is None:
-        return None
-    return Checkpoint(place.checkpoints, key, config.checkpoint_seconds)
-
-
-def _spelt_out(config: Config, network: Module) -> Config:
-    """Spell out the model's defaults, so that changing them later cannot alter a stored run."""
-    if config.model == CUSTOM:
-        return config
-    options = json.loads(json.dumps(network.options))
-    topicdiff = options.pop("topicdiff", None) or False
-    return Config(**dict(config) | {"model_options": options, "topicdiff": topicdiff})
+    return key

@@ -14,8 +14,8 @@ import torch
 import torch.distributed as dist
 from lightning.pytorch.plugins.environments import SLURMEnvironment
 
+from erc_graph.devices import launch
 from erc_graph.errors import InputError
-from erc_graph.training.launch import launch
 
 logger = logging.getLogger(__name__)
 

@@ -4,15 +4,13 @@ import logging
 from typing import Any
 
 import numpy as np
-from torch.nn import Module
 
+from erc_graph.data import PreparedData
+from erc_graph.data.batches import owners
 from erc_graph.models.finetuned import FineTuned, mix
-from erc_graph.training.batches import owners
-from erc_graph.training.calibration import errors_before_and_after, fit_temperature
-from erc_graph.training.config import Config
-from erc_graph.training.metrics import labelled_logits, macro_f1, score, summary, weighted_f1
-from erc_graph.training.preparation import PreparedData
-from erc_graph.training.ranks import ALONE, Ranks
+from erc_graph.runs.network import Network
+from erc_graph.targets import Classification
+from erc_graph.training.ranks import Ranks
 
 logger = logging.getLogger(__name__)
 
@@ -26,52 +24,65 @@ _NOTES = {
 }
 
 
-def shared_logits(
-    model: Module, data: PreparedData, split: str, config: Config, ranks: Ranks
-) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    """`labelled_logits` of a split, each dialogue of which one process predicts."""
-    mine, classes = data.splits[split], len(data.corpus.label_names)
+def labelled_logits(
+    network: Network, data: PreparedData, split: str, ranks: Ranks
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """`y` and each head's logits for a split's labelled turns. One process predicts a dialogue."""
+    mine, dialogues, own = data.splits[split], data.dialogues, None
     if ranks.size > 1:
-        mine = mine[owners(data.dialogues, mine, ranks.size) == ranks.rank]
-    own = labelled_logits(model, data.dialogues, mine, config, classes) if len(mine) else None
-    parts: Any = filter(None, ranks.gather(own))
-    y, logits, alone = zip(*parts, strict=True)
-    return np.hstack(y), np.vstack(logits), None if alone[0] is None else np.vstack(alone)
+        mine = mine[owners(dialogues, mine, ranks.size) == ranks.rank]
+    if len(mine):
+        own = network.predict(dialogues, mine) | {"y": dialogues.y[np.sort(dialogues.rows(mine))]}
+    parts = [part for part in ranks.gather(own) if part]
+    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    known = data.target.is_labelled(y := joined.pop("y"))
+    return y[known], {name: logits[known] for name, logits in joined.items()}
 
 
 def final_metrics(
-    model: Module, data: PreparedData, config: Config, best_epoch: int, ranks: Ranks = ALONE
-) -> dict[str, Any]:
-    """Score each held-out split once, and fit the temperature and the mix on validation alone."""
-    names, empty = data.corpus.label_names, dict.fromkeys(_NOTES)
-    calibration: dict[str, Any] = {"temperature": 1.0, **empty}
+    network: Network, data: PreparedData, best_epoch: int, ranks: Ranks
+) -> tuple[Classification, dict[str, Any]]:
+    """The target with its decoding fitted on validation alone, and each held-out split's scores."""
+    target, model, empty = data.target, network.model, dict.fromkeys(_NOTES)
     metrics: dict[str, Any] = {"best_epoch": best_epoch, "notes": [], **empty}
-    metrics["calibration"] = calibration
-    if config.finetune:
+    errors: dict[str, Any] = dict(empty)
+    if isinstance(model, FineTuned):
         metrics |= {"model_share": 0.5, "encoder": dict(empty), "model": dict(empty)}
+
+    def scored(name: str, y: np.ndarray, logits: np.ndarray) -> dict[str, Any]:
+        scores = target.scores(y, target.probabilities(logits))
+        logger.info("%s on %s: %s", name, split, target.summary(scores))
+        return scores
+
     for split, note in _NOTES.items():
         if not len(data.splits[split]):
             metrics["notes"].append(note)
             logger.warning(note)
             continue
-        y, logits, alone = shared_logits(model, data, split, config, ranks)
-        if alone is not None:
+        y, heads = labelled_logits(network, data, split, ranks)
+        logits = heads["logits"]
+        if isinstance(model, FineTuned):
+            alone = heads["encoder_logits"]
             for head, own in {"encoder": alone, "model": logits}.items():
-                metrics[head][split] = score(y, own.argmax(1), names)
-                logger.info("The %s's head on %s: %s", head, split, summary(metrics[head][split]))
+                metrics[head][split] = scored(f"The {head}'s head", y, own)
             if split == "val":
-                metrics["model_share"] = _best_share(y, logits, alone, config)
+                metrics["model_share"] = _best_share(
+                    target, y, logits, alone, network.config.monitor
+                )
             logits = mix(logits, alone, metrics["model_share"])
         if split == "val":
-            calibration["temperature"] = fit_temperature(y, logits)
-        calibration[split] = errors_before_and_after(y, logits, calibration["temperature"])
-        metrics[split] = score(y, logits.argmax(1), names)
-        logger.info("Epoch %d on %s: %s", best_epoch, split, summary(metrics[split]))
+            target = target.calibrated(y, logits)
+        errors[split] = target.calibration_errors(y, logits)
+        metrics[split] = scored(f"Epoch {best_epoch}", y, logits)
     if isinstance(model, FineTuned):
         model.model_share.fill_(metrics["model_share"])
-    return metrics
+    return target, metrics | {"calibration": {"temperature": target.temperature, **errors}}
 
 
-def _best_share(y: np.ndarray, logits: np.ndarray, alone: np.ndarray, config: Config) -> float:
-    measure = macro_f1 if config.monitor == "macro_f1" else weighted_f1
-    return max(_MODEL_SHARES, key=lambda share: measure(y, mix(logits, alone, share).argmax(1)))
+def _best_share(
+    target: Classification, y: np.ndarray, logits: np.ndarray, alone: np.ndarray, monitor: str
+) -> float:
+    def score(share: float) -> float:
+        return target.headlines(y, target.probabilities(mix(logits, alone, share)))[monitor]
+
+    return max(_MODEL_SHARES, key=score)

@@ -6,8 +6,9 @@ from torch_geometric.data import Batch
 from torch_geometric.loader import DataLoader
 
 import erc_graph as eg
-from erc_graph.constants import MAX_UTTERANCES, MODALITIES, UNLABELLED
+from erc_graph.constants import MAX_UTTERANCES, UNLABELLED
 from erc_graph.graph import EDGE_TYPES, batch_dialogues
+from erc_graph.modalities import MODALITIES
 
 
 def dense(graph):
@@ -81,10 +82,9 @@ def test_batches_and_unbatches():
     batch = next(iter(DataLoader(graphs, batch_size=3)))
     assert torch.equal(dense(batch), torch.block_diag(*map(dense, graphs)))
     assert torch.equal(batch.text[batch.utterance_index][batch.node_type == 0], batch.text)
-    assert batch.edge_changes() is None
     for before, after in zip(graphs, batch.to_data_list(), strict=True):
         assert after.spec == before.spec
-        for key in set(before.keys()) - {"spec", "num_nodes"}:
+        for key in set(before.keys()) - {"spec", "num_nodes", "as_built"}:
             assert torch.equal(after[key], before[key])
 
 
@@ -92,41 +92,30 @@ def test_direct_batch_equals_a_collated_one():
     graphs = [build(n, (3, 0, 5), window=(1, 2)) for n in (3, 1, 6)]
     collated = Batch.from_data_list(graphs)
     features = {"visual": collated.visual, "text": collated.text}
-    direct = batch_dialogues(features, [3, 1, 6], collated.speaker, window=(1, 2)).list_edges()
+    direct = batch_dialogues(features, [3, 1, 6], collated.speaker, window=(1, 2))
     assert direct.specs == collated.specs
-    for key in set(collated.keys()) - {"spec", "num_nodes"}:
+    for key in set(collated.keys()) - {"spec", "num_nodes", "as_built"}:
         assert torch.equal(direct[key], collated[key]), key
-
-
-def test_long_dialogues_list_their_edges_only_when_read():
-    graphs = [build(3, (2, 0, 0)), build(1001, (2, 0, 0))]
-    assert graphs[1]["edge_index"].numel() == 0
-    batch = Batch.from_data_list(graphs)
-    assert batch.edge_changes() is None
-    assert batch.num_edges == 9 + 1001**2
-    assert batch.edge_changes() is None
-    assert torch.equal(batch[1].edge_index, graphs[1].edge_index)
 
 
 def test_limits_are_refused_before_allocating():
     with pytest.raises(eg.InputError, match="300,060,000 edges"):
-        build(10_000).edge_index  # noqa: B018
+        build(10_000).list_edges()
     with pytest.raises(eg.InputError, match="limit is 100,000"):
         eg.build_dialogue_graph(text=torch.zeros(1, 1).expand(MAX_UTTERANCES + 1, 10**6))
 
 
-def test_changes_are_noticed():
-    def changed(edit):
-        batch = Batch.from_data_list([build(3), build(2)])
-        assert batch.edge_changes() is None
-        edit(batch)
-        return batch.edge_changes()
-
-    assert changed(lambda b: b.edge_index[0, 1].fill_(2)) == "edges"
-    assert changed(lambda b: b.update({"edge_index": b.edge_index[:, 1:]})) == "edges"
-    assert changed(lambda b: b.edge_weight[5].mul_(0.5)) == "weights"
-    assert changed(lambda b: b.update({"edge_weight": b.edge_weight.flip(0)})) == "weights"
-    assert changed(lambda b: b.update({"edge_index": b.edge_index.clone()})) is None
+def test_further_modalities_follow_the_three_and_name_their_edges():
+    nodes = torch.randn(4, 3, 6)
+    further = {"pulse": nodes[:, 1], "eeg": nodes[:, 2]}
+    graph = eg.build_dialogue_graph(audio=nodes[:, 0], modalities=further)
+    torch.testing.assert_close(dense(graph), equations.adjacency(nodes), atol=1e-6, rtol=0)
+    assert graph.node_type.tolist() == [1] * 4 + [3] * 4 + [4] * 4
+    assert graph.edge_type_names[:6] == EDGE_TYPES
+    for ends, kind in zip(graph.node_type[graph.edge_index.T], graph.edge_type, strict=True):
+        assert graph.edge_type_names[kind] == "-".join(
+            graph.node_type_names[e] for e in ends.unique()
+        )
 
 
 def test_saves_and_loads_without_running_code(tmp_path):
@@ -134,7 +123,7 @@ def test_saves_and_loads_without_running_code(tmp_path):
     torch.save(graph.to_dict(), tmp_path / "graph.pt")
     loaded = eg.DialogueGraph.from_dict(torch.load(tmp_path / "graph.pt", weights_only=True))
     assert loaded.spec == graph.spec
-    assert loaded.edge_changes() is None
+    assert not any(map(loaded.is_changed, graph.as_built))
 
 
 @pytest.mark.parametrize(
@@ -156,6 +145,12 @@ def test_saves_and_loads_without_running_code(tmp_path):
         ({"labels": [0.5, 1]}, "labels, row 0"),
         ({"labels": ["joy", 1]}, "labels, row 0"),
         ({"labels": [0, np.inf]}, "labels, row 1"),
+        ({"modalities": {"text": torch.ones(2, 2)}}, "given twice"),
+        ({"modalities": {"Audio": torch.ones(2, 2)}}, "write audio"),
+        ({"modalities": {"heart rate": torch.ones(2, 2)}}, "cannot name a modality"),
+        ({"modalities": {"speaker": torch.ones(2, 2)}}, "another meaning"),
+        ({"modalities": {"keys": torch.ones(2, 2)}}, "another meaning"),
+        ({"modalities": ["eeg"]}, "must map names"),
         ({"gamma": -1}, "gamma"),
         ({"window": 3}, "window"),
         ({"window": (-1, 2)}, "window"),

@@ -7,7 +7,7 @@ from corpus_files import dailydialog_archive, dailydialog_members, spoken, write
 
 from erc_graph.errors import InputError
 from erc_graph.io import read_corpus
-from erc_graph.io.download import CHECKSUMS
+from erc_graph.io.readers import corpus_reader
 
 
 def split_sizes(corpus):
@@ -50,7 +50,8 @@ def test_checksums_are_those_of_the_real_files(real_data):
     assert len(held) == 4
     for file in held:
         assert (
-            hashlib.sha256(file.read_bytes()).hexdigest() == CHECKSUMS[file.parent.name][file.name]
+            hashlib.sha256(file.read_bytes()).hexdigest()
+            == corpus_reader(file.parent.name).checksums[file.name]
         )
 
 

@@ -104,7 +104,9 @@ def test_windows_and_changed_edges_are_followed_or_refused(name):
 def test_default_options_survive_json(name):
     with torch.device("meta"):
         model = eg.create_model(name, WIDTHS, NUM_CLASSES, topicdiff=True)
-        options = json.loads(json.dumps(model.options))
+        options = json.loads(
+            json.dumps(model.default_options() | {"topicdiff": model.topics.options})
+        )
         assert repr(eg.create_model(name, WIDTHS, NUM_CLASSES, **options)) == repr(model)
     assert eg.Config(**model.training_defaults).given == model.training_defaults
 
@@ -153,3 +155,36 @@ def test_learns_the_sample_and_reloads_exactly(name, topicdiff, sample, tmp_path
     loaded = eg.load(tmp_path / "run", device="cpu")
     batch = dialogue(9, missing=0.2, widths=sample.in_channels)
     assert torch.equal(loaded.model(batch).logits, trained.model(batch).logits)
+
+
+def test_reset_parameters_draws_what_a_new_model_has(name):
+    model, fresh = (narrow_model(name, topicdiff=True) for _ in range(2))
+    model(dialogue(9))
+    with torch.no_grad():
+        for parameter in model.parameters():
+            parameter.fill_(77)
+    model.reset_parameters()
+    for (key, got), want in zip(
+        model.state_dict().items(), fresh.state_dict().values(), strict=True
+    ):
+        if (key.startswith("topics.") and "standardizer" in key) or not want.any():
+            assert torch.equal(got, want), key
+        elif want.numel() > 40:
+            assert 0.6 < got.float().norm() / want.float().norm() < 1.6, key
+        assert got.abs().max() < 10, key
+
+
+def test_further_modalities_are_used(name):
+    widths = {"pulse": 2, "text": 7, "eeg": 5, "face": 3}
+    model = narrow_model(name, widths, topicdiff=True)
+    graphs = [dialogue(length, widths=widths) for length in (5, 3)]
+    backward(model, batch := collate(graphs))
+    assert list(model.in_channels) == ["text", "pulse", "eeg", "face"]
+    for modality in widths:
+        batch[modality].requires_grad_()
+    logits = model.eval()(batch).logits
+    logits.square().sum().backward()
+    assert all(batch[modality].grad.any() for modality in widths)
+    reordered = {modality: graphs[0][modality] for modality in reversed(widths)}
+    alone = eg.build_dialogue_graph(modalities=reordered, speakers=graphs[0].speaker)
+    assert_close(model(alone).logits, logits[:5], atol=2e-5, rtol=1e-4)

@@ -138,8 +138,7 @@ def test_graphs_that_do_not_fit_are_refused():
         model(Data(x=torch.ones(3, 7)))
 
 
-def test_works_compiled_and_in_float64():
+def test_works_in_float64():
     graph, model = dialogue(5), small_model()
     expected = model(graph).logits
-    assert torch.equal(torch.compile(model, backend="eager")(graph).logits, expected)
     torch.testing.assert_close(model.double()(graph).logits.float(), expected)

@@ -21,7 +21,8 @@ pytestmark = needs_cuda
 
 
 def make_model(**options):
-    return eg.MMGCN(WIDTHS, NUM_CLASSES, **{"hidden_channels": 48, "dropout": 0} | options).cuda()
+    model = eg.MMGCN(WIDTHS, NUM_CLASSES, **{"hidden_channels": 48, "dropout": 0} | options)
+    return eg.models.Replayed(model).cuda()
 
 
 def make_batch(*lengths):
@@ -95,7 +96,7 @@ def test_each_replay_draws_new_masks_in_the_layers_and_in_the_head():
     batch = make_batch(20)
     for layers, head in ((0.4, 0.0), (0.0, 0.4)):
         model = make_model()
-        model.gcn.dropout, model.head[0].p = layers, head
+        model.model.gcn.dropout, model.model.head[0].p = layers, head
         assert loss(model, batch) != loss(model, batch)
         assert num_captures(model) == 1
 
@@ -106,7 +107,8 @@ CHANGES = {
     "tied weights": lambda m: setattr(m.gcn.convs[0], "weight", m.gcn.convs[1].weight),
     "unused weights": lambda m: setattr(m, "extra", torch.nn.Parameter(torch.ones(1).cuda())),
     "frozen": lambda m: m.encoder.requires_grad_(False),
-    "alpha": lambda m: setattr(m.gcn, "alpha", 0.6),
+    "alpha": lambda m: [setattr(conv, "alpha", 0.6) for conv in m.gcn.convs],
+    "layer hook": lambda m: m.gcn.convs[0].register_forward_hook(lambda _, args, out: 2 * out),
     "beta": lambda m: setattr(m.gcn.convs[1], "beta", 0.9),
     "own layer": lambda m: m.head.insert(0, torch.nn.Softmax(0)),
     "hook": lambda m: m.gcn.register_forward_hook(lambda _, args, out: out - out.mean(0)),
@@ -118,7 +120,7 @@ CHANGES = {
 def test_changes_to_the_model_take_effect(change):
     model, batch = make_model(), make_batch(12, 30)
     loss(model, batch).backward()
-    CHANGES[change](model)
+    CHANGES[change](model.model)
     assert_follows_the_ordinary_route(model, batch)
 
 
@@ -126,7 +128,7 @@ def test_weights_changed_before_the_backward_pass_are_refused():
     model = make_model()
     value = loss(model, make_batch(5))
     with torch.no_grad():
-        model.head[1].weight.add_(1)
+        model.model.head[1].weight.add_(1)
     with pytest.raises(RuntimeError, match="inplace"):
         value.backward()
 

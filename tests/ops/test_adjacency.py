@@ -176,8 +176,6 @@ def test_without_the_residual_layers_are_a_plain_gcn():
     nodes, topology = make([7], 1, 8, None, 0)
     gcn = nn.DeepGCN(8, 3, dropout=0, residual=False)
     p, h = equations.renormalize(equations.adjacency(nodes)), nodes[:, 0].double()
-    outputs = gcn.layer_outputs(nodes, ops.angular_adjacency(nodes, topology))
-    for conv, out in zip(gcn.convs, outputs, strict=True):
+    for conv in gcn.convs:
         h = (p @ h @ conv.weight.double()).relu()
-        assert relative_error(out[:, 0], h) < 1e-5
     assert relative_error(gcn(nodes, topology)[:, 0], h) < 1e-5

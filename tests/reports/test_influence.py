@@ -78,7 +78,7 @@ def test_occlusion_equals_predicting_with_the_input_deleted(mmgcn, turns):
 def test_a_linear_module_gets_its_own_terms_even_when_it_is_certain(echo, turns):
     data = encoded(echo, turns)
     margin = echo.model.audio.weight.diff(dim=0).detach().numpy() @ data.vectors["audio"][3]
-    data.vectors["audio"][3] *= 40 * echo.run.temperature / margin
+    data.vectors["audio"][3] *= 40 * echo.target.temperature / margin
     expected = np.zeros((6, 3))
     for turn, column, name in [(2, 0, "text"), (3, 1, "audio")]:
         weight = getattr(echo.model, name).weight.detach().numpy()
@@ -86,7 +86,7 @@ def test_a_linear_module_gets_its_own_terms_even_when_it_is_certain(echo, turns)
     expected[1, 1] = np.nan
 
     found = influence(echo, data, 0, 3, label=1)
-    np.testing.assert_allclose(found.effect, expected / echo.run.temperature, atol=1e-4)
+    np.testing.assert_allclose(found.effect, expected / echo.target.temperature, atol=1e-4)
     assert found.strongest(2) == [(3, 1), (2, 0)]
     assert found.edges is None
 
@@ -125,7 +125,7 @@ def test_typical_utterances_are_the_distinct_ones_that_score_highest(mmgcn, turn
     corpus, _ = mmgcn.read(turns)
     data, seen = mmgcn.encode(corpus), []
     with mmgcn.model.topics.register_forward_hook(lambda _, inputs, out: seen.append(out[0])):
-        conversations = Conversations(corpus, mmgcn.probabilities(data), mmgcn.label_names)
+        conversations = Conversations(corpus, mmgcn.probabilities(data), mmgcn.target)
 
     described = describe_topics(mmgcn, data, conversations, np.arange(1))
     assert list(described) == ["text", "audio"]

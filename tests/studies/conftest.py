@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from tiny_study import small_sample
 
@@ -12,11 +14,11 @@ def data(tmp_path_factory):
 @pytest.fixture
 def trained(monkeypatch):
     """The data, with its settings, of each run that this process trains."""
-    calls, train = [], runner.train
+    calls, train = [], runner.train_resolved
 
-    def spy(data, **settings):
-        calls.append(data)
-        return train(data, **settings)
+    def spy(data, config):
+        calls.append(replace(data, config=config))
+        return train(data, config)
 
-    monkeypatch.setattr(runner, "train", spy)
+    monkeypatch.setattr(runner, "train_resolved", spy)
     return calls

@@ -12,8 +12,8 @@ from tiny_study import small_sample
 import erc_graph as eg
 from erc_graph.graph import batch_dialogues
 from erc_graph.models.dialogues import Dialogues
-from erc_graph.studies.density import Groups
-from erc_graph.studies.published import published
+from erc_graph.studies.catalog.topic_density import Groups
+from erc_graph.studies.published import published, published_with_topics
 from erc_graph.studies.smoothing import distance_total
 from erc_graph.studies.summary import paired_test
 
@@ -55,7 +55,9 @@ def test_draws_keep_their_size_as_groups_are_added(tmp_path):
 def test_published_figures_belong_to_their_corpus_and_model(data):
     def figure(study, variant, corpus="meld", classes=7, **settings):
         like = replace(data.corpus, name=corpus, label_names=list("abcdefg")[:classes])
-        return published(study, variant, like, eg.Config(**settings))
+        return (published_with_topics if study == "topicdiff" else published)(
+            variant, like, eg.Config(**settings)
+        )
 
     assert figure("depth", "mmgcn-8") == 58.54
     assert figure("modalities", "audio", "iemocap", 6) == 54.66

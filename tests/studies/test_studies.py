@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 import erc_graph as eg
-from erc_graph.studies import search
-from erc_graph.studies.density import Groups
+from erc_graph.studies.catalog import search
+from erc_graph.studies.catalog.topic_density import Groups
 
 
 def study(name, data, out, **options):

@@ -11,7 +11,7 @@ from jobs import outcome, train_until
 from toy import QUICK, toy_table
 
 import erc_graph as eg
-from erc_graph.training.loop import Task
+from erc_graph.training.task import Task
 
 TABLE = toy_table(12, audio=True)
 SETTINGS = QUICK | {"checkpoint_seconds": 0, "average_epochs": 1, "progress": False}
@@ -132,9 +132,9 @@ def test_a_mistyped_command_spares_the_checkpoint_and_a_diverged_one_leaves_none
     (checkpoint,) = tmp_path.glob(".run.partial/checkpoints/*")
     validate = Task._validate
 
-    def then_diverge(task, model):
-        monkeypatch.setattr("erc_graph.training.loop.DIVERGED_LOSS", 0)
-        return validate(task, model)
+    def then_diverge(task, loaders):
+        monkeypatch.setattr("erc_graph.training.task.DIVERGED_LOSS", 0)
+        return validate(task, loaders)
 
     monkeypatch.setattr(Task, "_validate", then_diverge)
     with pytest.raises(eg.InputError, match="diverged in epoch 2"):

@@ -12,9 +12,8 @@ from jobs import Heads, train_each
 from toy import QUICK, toy_table
 
 import erc_graph as eg
-from erc_graph.training.batches import epoch_batches, epoch_shards, owners
-from erc_graph.training.launch import launch
-from erc_graph.training.network import choose_device
+from erc_graph.data.batches import epoch_batches, epoch_shards, owners
+from erc_graph.devices import choose_device, launch
 
 TABLE = toy_table(17, audio=True)  # 13 train, so the last batch of 4 leaves a shard empty
 TABLE = TABLE.assign(label=TABLE["label"].mask(TABLE.index % 4 == 1, ""))
@@ -127,7 +126,8 @@ def test_a_refusal_in_the_first_process_frees_the_second(tmp_path):
 @pytest.mark.parametrize("size", [2, 3, 7])
 def test_shards_add_up_to_the_batch_and_are_balanced(size):
     data = eg.training.prepare(TABLE, PLAIN)
-    shards = [epoch_shards(data, data.config, 0, rank, size, np.ones(3)) for rank in range(size)]
+    weigh = eg.training.FocalLoss().turn_weights
+    shards = [epoch_shards(data, data.config, 0, rank, size, weigh) for rank in range(size)]
     idle = 0
     for batch, *parts in zip(epoch_batches(data, data.config, 0), *shards, strict=True):
         real = [part for part in parts if part.shard.by_turns]

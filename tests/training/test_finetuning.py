@@ -11,8 +11,9 @@ from toy import QUICK, toy_table
 
 import erc_graph as eg
 from erc_graph.cli import main
+from erc_graph.config import recipes
 from erc_graph.errors import InputError
-from erc_graph.training import finetuning, presets
+from erc_graph.training import finetuning
 
 TABLE = toy_table(30, splits=True, audio=True)
 SETTINGS = {
@@ -157,7 +158,7 @@ def test_the_command_line(encoder, tmp_path, monkeypatch):
     assert main(["train", "chat.csv", "--out", "run", "--finetune", str(encoder)]) == 0
     assert main(["predict", "run", "chat.csv", "--out", "labelled.csv"]) == 0
     assert len((tmp_path / "labelled.csv").read_text().splitlines()) == len(TABLE) + 1
-    assert len(eg.load("run").history) == presets.FINETUNING["epochs"]
+    assert len(eg.load("run").history) == recipes.FINETUNING["epochs"]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import torch
 from toy import QUICK, toy_table
 
 import erc_graph as eg
-from erc_graph.training import loop
+from erc_graph.training.task import Task
 
 
 class Linear(torch.nn.Module):
@@ -70,7 +70,7 @@ def test_the_test_split_has_no_influence():
 def test_stops_early_and_keeps_the_best_epoch(monkeypatch):
     table = toy_table()
     scores = iter([50, 50, 49, 40, 99, 10, 50])
-    monkeypatch.setattr(loop, "weighted_f1", lambda *_: next(scores))
+    monkeypatch.setattr(Task, "_validate", lambda *_: {"val_weighted_f1": next(scores)})
     stopped = eg.train(table, config=QUICK, epochs=9, patience=2)
     assert (len(stopped.history), stopped.metrics["best_epoch"]) == (4, 2)
     assert next(scores) == 99

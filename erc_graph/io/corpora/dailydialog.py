@@ -4,12 +4,14 @@ import io
 import re
 import zlib
 from pathlib import Path
+from typing import ClassVar
 from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
 
 from ...errors import InputError
 from ..labels import SPLIT_NAMES
+from ..reader import Reader, Request
 from ..source import Source, located
 
 CLASSES = ("neutral", "anger", "disgust", "fear", "happiness", "sadness", "surprise")
@@ -74,3 +76,18 @@ def _part(texts: dict[str, str], part: str, where: Path) -> pd.DataFrame:
             turns.append((row, "AB"[i % 2], text.strip(), names[code], SPLIT_NAMES[part]))
     table = pd.DataFrame(turns, columns=["dialogue", "speaker", "text", "label", "split"])
     return located(table, file, table["dialogue"].to_numpy())
+
+
+class DailyDialogReader(Reader):
+    suffixes = side_suffixes = (".zip",)
+    corpus = "dailydialog"
+    url = "https://aclanthology.org/attachments"
+    checksums: ClassVar = {
+        "I17-1099.Datasets.zip": "2de93416a95060057d8b95ef9e2ab9b17a317906f1e352414001a1887f081193",
+    }
+
+    def read_file(self, path: Path, request: Request) -> Source:
+        return read_dailydialog([path], path)
+
+    def read_folder(self, folder: Path) -> Source | None:
+        return read_dailydialog(files, folder) if (files := find_files(folder)) else None

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from ...errors import InputError
+from ..reader import Reader, Request
 from ..source import Source, located
 
 logger = logging.getLogger(__name__)
@@ -67,3 +68,18 @@ def keep_four_classes(source: Source) -> None:
     """Excited joins happy, and frustrated turns become unlabelled context."""
     source.table["label"] = source.table["label"].replace({"excited": "happy", "frustrated": ""})
     source.classes = CLASSES[:4]
+
+
+class IEMOCAPReader(Reader):
+    corpus = "iemocap"
+
+    def read_folder(self, folder: Path) -> Source | None:
+        return read_iemocap(folder) if rating_files(folder) else None
+
+    def finish(self, source: Source, request: Request) -> None:
+        four = len(request.options["label_names"] or ()) == 4
+        count = request.options["iemocap_classes"] or (4 if four else 6)
+        if count not in (4, 6):
+            raise InputError(f"iemocap_classes is {count!r}; choose 4 or 6")
+        if count == 4 and source.name == self.corpus:
+            keep_four_classes(source)

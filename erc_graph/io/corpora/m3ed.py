@@ -9,6 +9,7 @@ import pandas as pd
 
 from ...constants import SPLITS
 from ...errors import InputError
+from ..reader import Reader, Request
 from ..source import Source, located, refuse
 from ..text import read_text
 
@@ -85,3 +86,20 @@ def split_within_series(source: Source) -> None:
 def _shuffle(names: Any) -> Any:
     """A sort key that no library version or row order changes."""
     return names.map(lambda name: hashlib.sha256(name.encode()).hexdigest())
+
+
+class M3EDReader(Reader):
+    corpus = "m3ed"
+
+    def read_document(self, data: Any, path: Path) -> Source | None:
+        return read_m3ed(data, path) if is_m3ed(data) else None
+
+    def read_folder(self, folder: Path) -> Path | None:
+        return file if (file := folder / "annotation.json").is_file() else None
+
+    def finish(self, source: Source, request: Request) -> None:
+        ways = {"official": split_officially, "within-series": split_within_series}
+        if (way := request.options["m3ed_split"]) not in ways:
+            raise InputError(f"m3ed_split is {way!r}; choose one of {', '.join(ways)}")
+        if source.name == self.corpus:
+            ways[way](source)

@@ -3,6 +3,7 @@
 import logging
 import re
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from ..columns import column_key
 from ..keyed import clip_key, gather
 from ..keyed_table import read_keyed_table
 from ..labels import split_of_file
+from ..reader import Reader, Request
 from ..source import Source, listing
 
 logger = logging.getLogger(__name__)
@@ -86,3 +88,20 @@ def _join_clips(source: Source, keys: pd.Series, folders: list[Path]) -> None:
             if spare := sorted(clips.keys() - set(keys)):
                 logger.warning("%s: no row for the clips %s", folder, listing(spare))
             return
+
+
+class MELDReader(Reader):
+    patterns = ("*/*_sent_emo.csv",)
+    corpus = "meld"
+    url = (
+        "https://raw.githubusercontent.com/declare-lab"
+        "/MELD/e8cedf27b5d2877e198332c957127e16eb214afe/data/MELD"
+    )
+    checksums: ClassVar = {
+        "train_sent_emo.csv": "d2fa2d6529cf03cac2989efec05c9b27d8fd2f4c8fc5974c7ae88aa537fa02db",
+        "dev_sent_emo.csv": "2e89c6f8aa182d6f62f8c6331aece905ac7273ca4999660bfb5213e1d0370c1c",
+        "test_sent_emo.csv": "8d37103938f7067600839fe29d5a114a6cd1bcdafb75bec101e06464c5006888",
+    }
+
+    def read_table(self, table: pd.DataFrame, path: Path, request: Request) -> Source | None:
+        return read_meld(table, path, request.alone) if has_meld_layout(table) else None

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ...errors import InputError
+from ..reader import Reader, Request
 from ..source import Source, listing, located, refuse
 from ..unpickle import load_plain
 from ..vectors import to_float32
@@ -114,3 +115,10 @@ def _corpus_name(keys: list, speaker: Any, split: dict) -> str:
         fits = (key in (_MELD_TEST if split[key] == "test" else range(1153)) for key in keys)
         return "meld" if all(fits) else ""
     return "m3ed" if speaker in ("A", "B") and "val" in split.values() else ""
+
+
+class PickleReader(Reader):
+    suffixes = (".pkl", ".pickle")
+
+    def read_file(self, path: Path, request: Request) -> Source:
+        return read_pickle(path)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from ..reader import Reader
 from ..source import Source, located
 
 logger = logging.getLogger(__name__)
@@ -63,6 +64,7 @@ def read_sample() -> Source:
     emotion = pd.Index(classes).get_indexer(table["label"])
     stated = table.pop("stated").to_numpy()[:, None]
     source = Source(located(table, "sample"), "sample", classes)
+    source.extractors["text"] = "hashing"  # so that it needs no network
     for modality, width in _WIDTHS.items():
         signal = 0.5 * rng.normal(size=(len(classes), width))[emotion] * stated
         vectors = (signal + rng.normal(size=signal.shape)).astype(np.float32)
@@ -84,3 +86,10 @@ def _dialogue(rng: np.random.Generator) -> Iterator[tuple[str, str, str, bool]]:
         stated = shifts or rng.random() < 0.3
         template = pick(_STATEMENTS[emotion] if stated else _REPLIES)
         yield speaker, template.format(topic), emotion, stated
+
+
+class SampleReader(Reader):
+    corpus = "sample"
+
+    def generate(self) -> Source:
+        return read_sample()

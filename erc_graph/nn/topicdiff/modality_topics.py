@@ -1,5 +1,5 @@
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -33,9 +33,8 @@ class ModalityTopics(nn.Module):
         **topicdiff_options: Any,
     ) -> None:
         super().__init__()
-        if isinstance(modalities, str):
-            modalities = [modalities]
-        chosen = list(channels if modalities is None else modalities)
+        self.options = self.spell_out(channels, {"modalities": modalities, **topicdiff_options})
+        chosen = self.options["modalities"]
         if not chosen or not set(chosen) <= set(channels):
             raise InputError(
                 f"TopicDiff: modalities is {chosen}; choose one or more of {list(channels)}."
@@ -45,7 +44,6 @@ class ModalityTopics(nn.Module):
                 f"TopicDiff: no option {unknown[0]!r}; choose from "
                 f"{', '.join(['modalities', *DEFAULTS])}."
             )
-        self.options = {"modalities": chosen, **DEFAULTS, **topicdiff_options}
         self.out_channels = dict(channels)
         by_width: dict[int, list[str]] = {}
         for name, width in channels.items():
@@ -57,6 +55,16 @@ class ModalityTopics(nn.Module):
             TopicDiff(width, num_groups=len(names), **topicdiff_options)
             for width, names in by_width.items()
         )
+
+    @staticmethod
+    def spell_out(modalities: Iterable[str], options: Mapping[str, Any]) -> dict[str, Any]:
+        """All the arguments after `channels`, for features of these modalities."""
+        chosen = modalities if options.get("modalities") is None else options["modalities"]
+        return {
+            **DEFAULTS,
+            **options,
+            "modalities": [chosen] if isinstance(chosen, str) else [*chosen],
+        }
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         """`TopicDiff.parameter_groups`, merged over the modalities."""

@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ...errors import InputError
+from ..modules import reset_children
 from .grouped_mlp import GroupedMLP
 from .sampler import reverse_diffusion
 from .schedule import NoiseSchedule
@@ -105,9 +106,7 @@ class TopicDiff(nn.Module):
         self.score = ScoreNetwork(num_topics, score_channels, groups) if diffusion else None
 
     def reset_parameters(self) -> None:
-        for module in self.modules():
-            if module is not self and hasattr(module, "reset_parameters"):
-                module.reset_parameters()  # type: ignore[operator]
+        reset_children(self)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         """The paper's optimiser groups: the VAE, then the score network if there is one."""

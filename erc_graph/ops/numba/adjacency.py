@@ -7,7 +7,7 @@ import torch
 from numba import float32, prange
 from torch import Tensor
 
-from ...graph.angular import MIN_NORM, MIN_SINE, NEARLY_PARALLEL
+from ...graph.weights import MIN_NORM, MIN_SINE, NEARLY_PARALLEL
 from .blocks import (
     FIRST,
     FUTURE,

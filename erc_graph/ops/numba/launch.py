@@ -2,10 +2,11 @@
 
 import contextlib
 import hashlib
+import multiprocessing
 import os
 import threading
 from collections.abc import Callable
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ import numba
 import numpy as np
 import platformdirs
 import torch
+from llvmlite.binding import get_host_cpu_name
+from numba.core.codegen import get_host_cpu_features
 from numba.core.cpu_options import ParallelOptions
 from torch import Tensor
 
@@ -24,16 +27,26 @@ _OPTIONS: dict[str, Any] = {
 }
 _OTHER_PARALLEL_PASSES = ("comprehension", "reduction", "setitem", "numpy", "stencil", "fusion")
 
+CPU_FEATURES = numba.config.CPU_FEATURES
+if CPU_FEATURES is None:
+    CPU_FEATURES = get_host_cpu_features()
+
 _threads = threading.local()
-_started_in: list[int] = []
+_workqueue = threading.Lock()
+_usable = not numba.config.DISABLE_JIT  # the kernels hold LLVM, which Python cannot run
 
 
 @cache
 def _cache_folder() -> str:
-    """A folder for this version of the kernels: Numba notices changes to a kernel's file only."""
+    """A folder for this version of the kernels, on this kind of processor.
+
+    Numba notices changes to a kernel's own file only, and its index can hand one processor the
+    code of another that compiled at the same time.
+    """
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     root = numba.config.CACHE_DIR or platformdirs.user_cache_path("erc_graph") / "kernels"
-    return str(Path(root, hashlib.sha256(sources).hexdigest()[:16]))
+    target = f"{numba.__version__} {numba.config.CPU_NAME or get_host_cpu_name()} {CPU_FEATURES}"
+    return str(Path(root, hashlib.sha256(sources + target.encode()).hexdigest()[:16]))
 
 
 def _enable_caching(compiled: Any) -> None:
@@ -47,6 +60,8 @@ def _enable_caching(compiled: Any) -> None:
 
 def _compiler(signature: Any, cached: bool, **options: Any) -> Callable[[Callable], Any]:
     def decorate(function: Callable) -> Any:
+        if numba.config.DISABLE_JIT:
+            return function
         compiled = numba.njit(**_OPTIONS, **options)(function)
         if cached:
             _enable_caching(compiled)
@@ -66,7 +81,17 @@ def device_function(signature: Any = None) -> Callable[[Callable], Any]:
 def kernel(function: Callable, signature: Any = None) -> Any:
     """Compile a function whose `prange` loop has one iteration a thread."""
     prange_only = ParallelOptions(dict.fromkeys(_OTHER_PARALLEL_PASSES, False))
-    return _compiler(signature, cached=True, parallel=prange_only, nogil=True)(function)
+    compiled = _compiler(signature, cached=True, parallel=prange_only, nogil=True)(function)
+
+    @wraps(function)
+    def launch(*args: Any) -> None:
+        if _threading_layer() in ("omp", "tbb"):
+            compiled(*args)
+            return
+        with _workqueue:  # Numba's fallback aborts the process if two threads use it at once
+            compiled(*args)
+
+    return launch
 
 
 def num_parts() -> int:
@@ -78,13 +103,31 @@ def num_parts() -> int:
         # Both share one OpenMP pool, and starting Numba's side resets its size.
         torch.set_num_threads(wanted)
         _threads.count = parts
-        _started_in[:] = [os.getpid()]
     return parts
 
 
 def is_usable() -> bool:
-    """False in a fork of a process that ran kernels, where Numba would abort."""
-    return not _started_in or _started_in[0] == os.getpid()
+    """False with compilation turned off, and in a fork that inherited Numba's threads."""
+    return _usable
+
+
+def _threading_layer() -> str | None:
+    """`None` until any code in this process, or in the one it was forked from, starts threads."""
+    try:
+        return numba.threading_layer()
+    except ValueError:
+        return None
+
+
+def _after_fork() -> None:
+    global _usable
+    _usable = _usable and _threading_layer() is None  # or Numba would abort
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+if multiprocessing.parent_process() and multiprocessing.get_start_method() == "fork":
+    _after_fork()  # a worker that imports this module for the first time
 
 
 def array(tensor: Tensor) -> np.ndarray:

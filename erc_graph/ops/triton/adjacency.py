@@ -7,7 +7,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ...graph.angular import MIN_NORM, MIN_SINE
+from ...graph.weights import MIN_NORM, MIN_SINE
 from .launch import check_device, kernel
 from .tiles import NEIGHBOURS, ROWS, Plan, cells, load_links, load_tile, own_slot
 

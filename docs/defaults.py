@@ -1,0 +1,60 @@
+"""The manual's tables of defaults, from the code. `cog -r -P -I docs docs/*.md` puts them in place."""
+
+import json
+
+import erc_graph as eg
+
+
+def settings():
+    fields = eg.Config.model_fields.items()
+    rows = [
+        (f"`{k}`", f"`{_value(f.default)}`", " ".join(f.description.split())) for k, f in fields
+    ]
+    _table(["Setting", "Default", "Meaning"], rows)
+
+
+def model_options():
+    def options(cls):
+        return {name: value for name, value in cls.default_options().items() if name != "topicdiff"}
+
+    _by_model("Options and defaults", options)
+
+
+def training_defaults():
+    _by_model("Settings", lambda cls: cls.training_defaults)
+
+
+def presets(corpus):
+    def flat(cls):
+        preset = dict(cls.presets.get(corpus, {}))
+        options = preset.pop("model_options", {})
+        return preset | options
+
+    _by_model("Settings and options", flat)
+
+
+def recipe(values):
+    print(_pairs(values) + ".")
+
+
+def _by_model(heading, values_of):
+    models = {}
+    for name in eg.list_models():
+        if text := _pairs(values_of(eg.models.model_class(name))):
+            models.setdefault(text, []).append(f"`{name}`")
+    _table(["Model", heading], [(", ".join(names), text) for text, names in models.items()])
+
+
+def _pairs(values):
+    return ", ".join(f"`{name}={_value(value)}`" for name, value in values.items())
+
+
+def _value(value):
+    return f"{value:g}" if isinstance(value, float) else json.dumps(value).strip('"')
+
+
+def _table(header, rows):
+    print()
+    for row in [header, ["---"] * len(header), *rows]:
+        print(f"| {' | '.join(row)} |")
+    print()

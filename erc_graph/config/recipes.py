@@ -1,0 +1,60 @@
+"""The settings that follow from others: a model's own, a corpus's, and each switch's."""
+
+import json
+from typing import Any
+
+from erc_graph.config.settings import CUSTOM, Config
+from erc_graph.errors import InputError
+from erc_graph.models import list_models, model_class
+
+# These replace the model's and the corpus's own settings, which are meant for frozen features.
+FINETUNING: dict[str, Any] = {
+    "epochs": 3,
+    "patience": None,
+    "batch_size": 4,
+    "learning_rate": 5e-4,
+    "focal_gamma": 0.0,
+    "class_weights": False,
+    "gradient_clip": 1.0,
+    "average_epochs": 0.0,
+}
+
+BALANCED: dict[str, Any] = {"class_weights": True, "monitor": "macro_f1"}
+
+
+def implied(given: Config, corpus: str) -> list[dict[str, Any]]:
+    """The layers that lie beneath `given` on the corpus of this name, from the lowest up."""
+    layers = []
+    if given.model != CUSTOM:
+        cls = model_class(given.model)
+        options = json.loads(json.dumps(cls.default_options()))  # lists, as a stored run has
+        options.pop("topicdiff", None)
+        layers = [{"model_options": options}, cls.training_defaults, cls.presets.get(corpus, {})]
+    return [
+        *layers,
+        FINETUNING if given.finetune else {},
+        BALANCED if given.balanced else {},
+        _past_only(given),
+    ]
+
+
+def _past_only(given: Config) -> dict[str, Any]:
+    """What hides later turns, if `past_only` or a window with no future asks for that."""
+    closed = given.window is not None and given.window[1] == 0
+    if not (given.past_only or closed):
+        return {}
+    cls = None if given.model == CUSTOM else model_class(given.model)
+    options = cls.past_only_options if cls else {}
+    if options is None:
+        able = [name for name in list_models() if model_class(name).past_only_options is not None]
+        fault = f"{given.model} always reads later turns; choose from {', '.join(able)}"
+    elif any(given.model_options.get(name, value) != value for name, value in options.items()):
+        fault = f"model_options must have {options}"
+    elif "window" in given.given and not closed and (given.window or not cls or cls.follows_window):
+        fault = "the window must be [past, 0]"
+    else:
+        window = (None, 0) if not cls or cls.follows_window else None
+        return {"past_only": True, "window": window, "model_options": options}
+    if given.past_only:
+        raise InputError(f"past_only: {fault}")
+    return {}

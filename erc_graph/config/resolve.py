@@ -1,0 +1,33 @@
+"""From the settings that a user gave to all the settings of a run."""
+
+import math
+from collections.abc import Iterable
+from functools import reduce
+
+from erc_graph.config.layers import merge
+from erc_graph.config.recipes import implied
+from erc_graph.config.settings import CUSTOM, Config
+from erc_graph.nn import ModalityTopics
+
+# Published batch sizes would give a small table one step an epoch, and stop before it has learnt.
+STEPS_AN_EPOCH = 16
+
+
+def resolve(given: Config, modalities: Iterable[str], corpus: str, dialogues: int) -> Config:
+    """Spell out every setting and model option, so that no later default can alter the run.
+
+    Args:
+        given: What the user stated, which wins.
+        modalities: Those that the run uses.
+        corpus: The name of a known corpus, or `""`.
+        dialogues: How many there are to train on.
+    """
+    settings = dict(Config(**reduce(merge, [*implied(given, corpus), given.given], {})))
+    if not corpus and "batch_size" not in given.given:
+        settings["batch_size"] = min(settings["batch_size"], math.ceil(dialogues / STEPS_AN_EPOCH))
+    if given.model != CUSTOM:
+        topics = settings["model_options"].pop("topicdiff", given.topicdiff)
+        if topics is True or isinstance(topics, dict):
+            topics = ModalityTopics.spell_out(modalities, {} if topics is True else topics)
+        settings["topicdiff"] = topics or False
+    return Config(**settings)

@@ -1,0 +1,39 @@
+"""Names for data and settings that change whenever a result would."""
+
+import hashlib
+import json
+from typing import Any
+
+import numpy as np
+
+from erc_graph.config import Config, Trait
+from erc_graph.data.preparation import PreparedData
+from erc_graph.data.scaling import CHUNK_VALUES
+from erc_graph.features.lines import are_lines, is_present
+
+
+def deciding_settings(config: Config) -> dict[str, Any]:
+    """The settings that decide a result, beside the data's `fingerprint`."""
+    return config.model_dump(mode="json", exclude=Config.having(Trait.LOCAL, Trait.IN_DATA))
+
+
+def fingerprint(data: PreparedData) -> str:
+    """A hash of all that training sees: scaled features, speakers, labels, order and splits."""
+    dialogues, content = data.dialogues, hashlib.sha256()
+    structure = [dialogues.speaker, dialogues.y, dialogues.order, dialogues.ptr]
+    for values in [*structure, *data.splits.values()]:
+        content.update(np.append(values, len(values)).astype("<i8").tobytes())
+    widths, words = {}, b""
+    for name, vectors in dialogues.vectors.items():
+        if are_lines(vectors):  # hashed as stored studies and checkpoints know them
+            words = json.dumps([*map(str, vectors)]).encode()
+            vectors = np.where(is_present(vectors), 0, np.nan).astype(np.float32)[:, None]
+        length, widths[name] = vectors.shape
+        for rows in np.array_split(np.arange(length), -(-length * widths[name] // CHUNK_VALUES)):
+            content.update(vectors[rows].tobytes())
+    content.update(words)
+    return digest([content.hexdigest(), widths, data.target.names, data.split_record])
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]

@@ -1,0 +1,116 @@
+"""From input files to split and scaled dialogues, once for any number of runs."""
+
+import logging
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from erc_graph.config import Config, ConfigLike, Trait, combine, resolve
+from erc_graph.data.dialogues import DialogueSet, rows_of
+from erc_graph.data.scaling import Scaler
+from erc_graph.data.splits import SplitRecord, assign_splits, record_splits
+from erc_graph.devices import choose_device
+from erc_graph.errors import InputError
+from erc_graph.features import Features, extract_features, widths
+from erc_graph.io import Corpus, read_corpus
+from erc_graph.targets import Classification
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class PreparedData:
+    """A corpus that is read, encoded, split and scaled. `train` takes it in place of a path.
+
+    Attributes:
+        config: The settings it was prepared with; they carry over to `train`.
+        sources: Where each modality's features came from, and their width.
+        splits: The dialogue numbers of `train`, `val` and `test`; the last two may be empty.
+    """
+
+    config: Config
+    corpus: Corpus
+    dialogues: DialogueSet
+    scalers: dict[str, Scaler]
+    sources: dict[str, dict[str, Any]]
+    splits: dict[str, np.ndarray]
+    split_record: SplitRecord
+
+    @property
+    def target(self) -> Classification:
+        return Classification(self.corpus.label_names)
+
+    @property
+    def in_channels(self) -> dict[str, int]:
+        return widths(self.sources)
+
+    def resolve(self, given: Config) -> Config:
+        """All the settings of a run on this data."""
+        return resolve(given, self.sources, self.corpus.name, len(self.splits["train"]))
+
+    def under(self, config: Config) -> Self:
+        """The same data for a run with `config`, which may use fewer modalities."""
+        for name in sorted(Config.having(Trait.READING, Trait.PREPARING)):
+            if getattr(config, name) != getattr(self.config, name):
+                raise InputError(f"{name} was fixed when the data was prepared; prepare it again")
+        if bool(config.finetune) != bool(self.config.finetune):
+            raise InputError("finetune was fixed when the data was prepared; prepare it again")
+        wanted = config.modalities or self.config.modalities or self.sources
+        if absent := set(wanted) - set(self.sources) - set(self.config.modalities or ()):
+            raise InputError(f"the data was prepared without {min(absent)}; prepare it again")
+
+        def keep(by_modality: dict[str, Any]) -> dict[str, Any]:
+            return {name: value for name, value in by_modality.items() if name in wanted}
+
+        return replace(
+            self,
+            dialogues=replace(self.dialogues, vectors=keep(self.dialogues.vectors)),
+            scalers=keep(self.scalers),
+            sources=keep(self.sources),
+        )
+
+
+def prepare(data: Any, config: ConfigLike = None, **settings: Any) -> PreparedData:
+    """Do the part of `train` that depends on neither the model nor the seed."""
+    config = combine(config, settings)
+    corpus = _read(data, config)
+    splits = assign_splits(corpus, config)
+    train_rows = np.sort(rows_of(corpus.order, corpus.ptr, splits["train"]))
+    if len(corpus.label_names) < 2:
+        raise InputError(
+            f"{corpus.turns['file'].iat[0]}: the only label is {corpus.label_names[0]!r}; "
+            "training needs at least two"
+        )
+    features = _extract(corpus, config)
+    sources = {name: s for name, s in features.sources.items() if s["kind"] != "absent"}
+    vectors, target = {m: features.vectors[m] for m in sources}, Classification(corpus.label_names)
+    scalers = {name: Scaler.fit(vectors[name], train_rows) for name in widths(sources)}
+    dialogues = DialogueSet.from_corpus(corpus, vectors, scalers, target)
+    sizes = (f"{name} {len(d)} ({dialogues.lengths(d).sum()})" for name, d in splits.items())
+    logger.info("Dialogues (turns): %s", ", ".join(sizes))
+    record = record_splits(corpus, splits)
+    return PreparedData(config, corpus, dialogues, scalers, sources, splits, record)
+
+
+def extract(data: Any, config: ConfigLike = None, **settings: Any) -> Features:
+    """Fill the feature store with what `train` would extract under the same settings."""
+    config = combine(config, settings)
+    return _extract(_read(data, config, labels=False), config)
+
+
+def _read(data: Any, config: Config, labels: bool = True) -> Corpus:
+    options = {name: getattr(config, name) for name in Config.having(Trait.READING)}
+    return read_corpus(data, labels=labels, modalities=config.modalities, **options)
+
+
+def _extract(corpus: Corpus, config: Config) -> Features:
+    return extract_features(
+        corpus,
+        config.extractors,
+        modalities=config.modalities,
+        store=config.store,
+        allow_missing=config.allow_missing,
+        device=str(choose_device(config.device)),
+        encode_text=not config.finetune,
+    )

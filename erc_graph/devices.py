@@ -1,0 +1,39 @@
+"""Where a process computes, and whether `torchrun` or `srun` started it as one of several."""
+
+import os
+from typing import NamedTuple
+
+import torch
+
+from erc_graph.errors import InputError
+
+
+class Launch(NamedTuple):
+    """This process's number, how many there are, and its number on its own machine."""
+
+    rank: int = 0
+    size: int = 1
+    local_rank: int = 0
+
+
+def launch() -> Launch:
+    """What the environment says. `torchrun` comes first, since `srun` may have started it."""
+    if {"RANK", "WORLD_SIZE"} <= os.environ.keys():
+        names = "RANK", "WORLD_SIZE", "LOCAL_RANK"
+    # SLURM_NTASKS would also count in a batch script's one process, and a terminal is `srun --pty`.
+    elif "SLURM_STEP_NUM_TASKS" in os.environ and not os.isatty(0):
+        names = "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"
+    else:
+        return Launch()
+    return Launch(*(int(os.environ.get(name, 0)) for name in names))
+
+
+def choose_device(name: str) -> torch.device:
+    """The device called `name`; `auto` is CUDA if there is one, and a launched process's own."""
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    available = ["cuda", *gpus, "cpu"] if gpus else ["cpu"]
+    if name not in ("auto", *available):
+        raise InputError(f"device {name!r} is not available; choose from {', '.join(available)}")
+    if gpus and name in ("auto", "cuda") and (process := launch()).size > 1:
+        name = gpus[process.local_rank % len(gpus)]  # SLURM may show each task only its own
+    return torch.device(available[0] if name == "auto" else name)

@@ -1,0 +1,75 @@
+"""The fine-tuned encoder's way from the hub into a run and back out of it."""
+
+import json
+from typing import Any
+
+import torch
+
+from erc_graph.config import Config
+from erc_graph.errors import InputError
+from erc_graph.features.text import DEFAULT_MODEL, TextEncoder, default_text_model
+from erc_graph.io import Corpus
+from erc_graph.nn.dialogue_encoder import FAMILIES, DialogueEncoder
+
+ENGLISH_ENCODER = "FacebookAI/roberta-large"
+MULTILINGUAL_ENCODER = "FacebookAI/xlm-roberta-base"
+
+
+def load_pretrained(config: Config, corpus: Corpus) -> tuple[DialogueEncoder, dict[str, Any]]:
+    """The encoder that `config` names, and the JSON values that `rebuild` makes it from."""
+    name = config.finetune
+    if not isinstance(name, str):
+        english = default_text_model(list(corpus.turns.get("text", ()))) == DEFAULT_MODEL
+        name = ENGLISH_ENCODER if english else MULTILINGUAL_ENCODER
+    source = TextEncoder(name)
+    _check_family(name, source.config.model_type)
+    depth = source.config.num_hidden_layers
+    frozen = depth // 3 if config.finetune_frozen_layers is None else config.finetune_frozen_layers
+    if frozen >= depth:
+        raise InputError(f"{name} has {depth} layers; set finetune_frozen_layers below that")
+    record = {
+        "model": source.name,
+        "revision": source.revision,
+        "frozen_layers": frozen,
+        "config": json.loads(source.config.to_json_string(use_diff=False)),
+        "tokenizer": json.loads(source.tokenizer.backend_tokenizer.to_str()),
+    }
+    return _assemble(source.load_model("input_ids", "a text"), record), record
+
+
+def rebuild(record: dict[str, Any]) -> DialogueEncoder:
+    """The encoder of a stored run, ready for that run's weights. Nothing is downloaded."""
+    from transformers import AutoConfig, AutoModel
+    from transformers.initialization import no_init_weights
+
+    try:
+        _check_family(record["model"], record["config"]["model_type"])
+        with no_init_weights():
+            # Attention is named here because a stored config could name a kernel to download.
+            transformer = AutoModel.from_config(
+                AutoConfig.for_model(**record["config"]),
+                dtype=torch.float32,
+                attn_implementation="eager",
+                trust_remote_code=False,
+            )
+        return _assemble(transformer, record)
+    except Exception as error:  # tokenizers raises the base class
+        cause = str(error).partition("\n")[0]
+        raise InputError(
+            f"the run's encoder.json is damaged ({cause}); restore it or train again"
+        ) from error
+
+
+def _assemble(transformer: Any, record: dict[str, Any]) -> DialogueEncoder:
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_str(json.dumps(record["tokenizer"]))
+    return DialogueEncoder(transformer, tokenizer, record["frozen_layers"])
+
+
+def _check_family(name: str, family: str) -> None:
+    if family not in FAMILIES:
+        raise InputError(
+            f"{name} is a {family} model, which cannot be fine-tuned here; "
+            f"name one of the families {', '.join(FAMILIES)}"
+        )

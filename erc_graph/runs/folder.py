@@ -1,0 +1,118 @@
+"""The run folder: everything a trained model needs, as JSON and safetensors, and never code."""
+
+import json
+from dataclasses import dataclass, field
+from importlib import metadata
+from pathlib import Path
+from typing import Any, Self
+
+import safetensors.torch
+import torch
+
+import erc_graph
+from erc_graph.config import Config
+from erc_graph.data.scaling import Scaler
+from erc_graph.data.splits import SplitRecord
+from erc_graph.errors import InputError
+from erc_graph.features import Extractor, lines, widths
+from erc_graph.targets import Classification
+
+FORMAT_VERSION = 2
+
+_WEIGHTS = "model.safetensors"
+_LIBRARIES = ("torch", "torch-geometric", "lightning", "transformers", "numpy", "scikit-learn")
+
+
+@dataclass(frozen=True)
+class Run:
+    """The content of a run folder."""
+
+    config: Config
+    target: Classification
+    sources: dict[str, dict[str, Any]]
+    weights: dict[str, torch.Tensor]
+    scalers: dict[str, Scaler]
+    splits: SplitRecord
+    history: list[dict[str, float]]
+    metrics: dict[str, Any]
+    encoder: dict[str, Any] = field(default_factory=dict)  # all but the weights, if fine-tuned
+
+    def write(self, folder: Path) -> None:
+        """Fill an empty folder; `Destination` puts it in place."""
+        tensors = {f"model.{name}": value for name, value in self.weights.items()}
+        for name, scaler in self.scalers.items():
+            tensors[f"mean.{name}"] = torch.from_numpy(scaler.mean)
+            tensors[f"gain.{name}"] = torch.from_numpy(scaler.gain)
+        # Copies, because safetensors refuses tied weights.
+        tensors = {name: value.cpu().contiguous().clone() for name, value in tensors.items()}
+        (folder / _WEIGHTS).write_bytes(safetensors.torch.save(tensors))
+        named = {m: e for m, e in self.config.extractors.items() if not isinstance(e, Extractor)}
+        documents = {
+            "run": {
+                "format": "erc_graph run",
+                "format_version": FORMAT_VERSION,
+                "label_names": self.target.names,
+                "features": self.sources,
+                "temperature": self.target.temperature,
+                "versions": {"erc-graph": erc_graph.__version__}
+                | {name: metadata.version(name) for name in _LIBRARIES},
+            },
+            "config": self.config.model_copy(update={"extractors": named}).model_dump(mode="json"),
+            "splits": self.splits,
+            "history": self.history,
+            "metrics": self.metrics,
+        }
+        if self.encoder:
+            documents["encoder"] = self.encoder
+        for name, document in documents.items():
+            text = json.dumps(document, indent=2, ensure_ascii=False)
+            (folder / f"{name}.json").write_text(text + "\n", encoding="utf-8")
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        if not (folder / "run.json").is_file():
+            raise InputError(f"{folder}: not a run; give the folder that training wrote")
+        part = "run.json"
+        try:
+            about = _read_json(folder / part)
+            if (version := about["format_version"]) > FORMAT_VERSION:
+                raise InputError(
+                    f"{folder}: the run has format version {version}, and erc_graph "
+                    f"{erc_graph.__version__} reads up to {FORMAT_VERSION}; upgrade erc_graph"
+                )
+            target = Classification(about["label_names"], about["temperature"])
+            sources, records = about["features"], {}
+            for part in ("splits.json", "history.json", "metrics.json"):
+                records[part.removesuffix(".json")] = _read_json(folder / part)
+            config = Config.from_file(folder / "config.json")
+            if config.finetune:
+                part = "encoder.json"
+                records["encoder"] = _read_json(folder / part)
+                sources["text"] = dict(lines.SOURCE)  # format 1 has a column of flags here
+            part = _WEIGHTS
+            tensors = safetensors.torch.load((folder / part).read_bytes())
+            scalers = {
+                name: Scaler(*(tensors[f"{key}.{name}"].numpy() for key in ("mean", "gain")))
+                for name in widths(sources)
+            }
+        except InputError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
+            raise InputError(
+                f"{folder / part}: missing or damaged ({error}); restore it or train again"
+            ) from None
+        weights = {
+            k.removeprefix("model."): v for k, v in tensors.items() if k.startswith("model.")
+        }
+        return cls(config, target, sources, weights, scalers, **records)
+
+
+def is_run(folder: Path) -> bool:
+    try:
+        return _read_json(folder / "run.json")["format"] == "erc_graph run"
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
+def _read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())

@@ -1,0 +1,218 @@
+"""A trained model that labels and scores raw conversations."""
+
+import logging
+import os
+from collections.abc import Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch.nn import Module
+
+from erc_graph.config import CUSTOM
+from erc_graph.data.dialogues import DialogueSet, select
+from erc_graph.data.splits import dialogues_in, dialogues_to_score
+from erc_graph.devices import choose_device
+from erc_graph.errors import InputError, MissingColumnError
+from erc_graph.features import FeatureReader, widths
+from erc_graph.features.inputs import has_raw
+from erc_graph.io import Corpus, prediction_table, read_corpus, write_predictions
+from erc_graph.io.predictions import check_output
+from erc_graph.runs.encoder import rebuild
+from erc_graph.runs.folder import Run
+from erc_graph.runs.network import ModelFactory, Network, build_model
+from erc_graph.runs.stream import Stream
+
+logger = logging.getLogger(__name__)
+
+PathLike = str | os.PathLike[str]
+
+
+class Predictor:
+    """A trained model with its feature extractors and scaling, from `train` or `load`.
+
+    Each method reads anything that `read_corpus` does, and takes these options:
+
+    - `split`: `train`, `val`, `test` or `all`.
+    - `allow_missing`: accept a table in which no turn has one of the run's modalities. Turns given
+      as dicts may always leave modalities out.
+    - `columns`, `vectors`, `recording`: as in `read_corpus`.
+
+    Attributes:
+        model: The `torch.nn.Module`.
+        config: Every setting of the run.
+        label_names: The classes, in the order of the model's outputs.
+        metrics: The content of `metrics.json`.
+        history: A record for each epoch.
+    """
+
+    def __init__(
+        self,
+        run: Run,
+        model: Module,
+        *,
+        extractors: Mapping[str, Any] | None = None,
+        store: Path | None = None,
+    ) -> None:
+        self.run, self.config, self.target = run, run.config, run.target
+        self.network = Network(model, run.config, run.target.width).eval()
+        self.label_names = run.target.names
+        self.metrics, self.history = run.metrics, run.history
+        device = str(next(model.parameters()).device)
+        self._reader = FeatureReader(run.sources, extractors=extractors, store=store, device=device)
+        self._reported_missing: set[str] = set()
+
+    @property
+    def model(self) -> Module:
+        return self.network.model
+
+    @model.setter
+    def model(self, model: Module) -> None:
+        self.network.model = model
+
+    def __repr__(self) -> str:
+        modalities = list(self.run.sources)
+        return f"Predictor({self.config.model!r}, {modalities=}, label_names={self.label_names})"
+
+    def predict(self, data: Any, **options: Any) -> list[Any]:
+        """A `Prediction` for each turn, in input order; for a list of dialogues, a list of each."""
+        if isinstance(data, list | tuple) and not data:
+            return []
+        turns = self.target.predictions(
+            self.probabilities(self.encode(*self.read(data, **options)))
+        )
+        nested = isinstance(data, list | tuple) and all(isinstance(d, list | tuple) for d in data)
+        if nested and sum(map(len, data)) == len(turns):
+            remaining = iter(turns)
+            return [list(islice(remaining, len(dialogue))) for dialogue in data]
+        return turns
+
+    def predict_table(self, data: Any, **options: Any) -> pd.DataFrame:
+        """The input's columns, then `prediction`, then a probability for each class."""
+        corpus, allow_missing = self.read(data, **options)
+        return prediction_table(corpus, *self._label(corpus, allow_missing), self.label_names)
+
+    def write_predictions(self, data: Any, out: PathLike, **options: Any) -> None:
+        """Write `predict_table` to a csv, tsv, xlsx, json or jsonl file."""
+        corpus, allow_missing = self.read(data, **options)
+        path = check_output(corpus, Path(out))
+        write_predictions(corpus, *self._label(corpus, allow_missing), self.label_names, path)
+        logger.info("Wrote %d predictions to %s", len(corpus), path)
+
+    def evaluate(self, data: Any, *, split: str | None = None, **options: Any) -> dict[str, Any]:
+        """The scores of `metrics.json` on labelled data, and the name of the `split` scored.
+
+        By default that is the test split. If there is none, it is every dialogue that the run
+        neither trained nor validated on.
+        """
+        corpus, allow_missing = self.read(data, labels=True, split=split or "all", **options)
+        total = len(corpus.ptr) - 1
+        if split is None:
+            split, chosen = dialogues_to_score(corpus, self.run.splits)
+            corpus = select(corpus, chosen)
+            logger.info("Scoring the %s dialogues: %d of %d", split, len(chosen), total)
+            if split == "train":
+                logger.warning("This is training data; the scores say nothing about new data")
+        if (corpus.turns["label"] == "").all():
+            raise InputError(f"{corpus.turns['file'].iat[0]}: no {split} turn has a label")
+        dialogues = self.encode(corpus, allow_missing)
+        known = self.target.is_labelled(dialogues.y)
+        scores = self.target.scores(dialogues.y[known], self.probabilities(dialogues)[known])
+        return {"split": split} | scores
+
+    def stream(self) -> Stream:
+        """Start a conversation to label one turn at a time. The run must be `past_only`."""
+        return Stream(self)
+
+    def encode(
+        self, corpus: Corpus, allow_missing: bool = False, allow_empty: bool = False
+    ) -> DialogueSet:
+        """The scaled features of a corpus from `read`; the options are `FeatureReader`'s."""
+        vectors = self._reader(corpus, allow_missing, allow_empty).vectors
+        return DialogueSet.from_corpus(corpus, vectors, self.run.scalers, self.target)
+
+    def probabilities(self, dialogues: DialogueSet) -> np.ndarray:
+        """`[turns, classes]` in input order, calibrated: what every prediction shows."""
+        return self.target.probabilities(
+            self.network.predict(dialogues, dialogues.numbers)["logits"]
+        )
+
+    def _label(self, corpus: Corpus, allow_missing: bool) -> tuple[list[str], np.ndarray]:
+        probabilities = self.probabilities(self.encode(corpus, allow_missing))
+        return self.target.labels(probabilities), probabilities
+
+    def read(
+        self,
+        data: Any,
+        *,
+        split: str = "all",
+        allow_missing: bool = False,
+        columns: Mapping[str, str] | None = None,
+        **reading: Any,
+    ) -> tuple[Corpus, bool]:
+        """The corpus as this run reads it, and whether it may lack a modality."""
+        usual = {"m3ed_split": self.config.m3ed_split, "modalities": list(self.run.sources)}
+        reading = {"labels": False} | usual | reading
+        corpus = self._read_corpus(data, columns or {}, reading)
+        if split != "all":
+            corpus = select(corpus, dialogues_in(corpus, split, self.run.splits))
+        if isinstance(data, list | tuple | Mapping):
+            self._report_missing(corpus)
+            allow_missing = True
+        return corpus, allow_missing
+
+    def _report_missing(self, corpus: Corpus) -> None:
+        for modality in sorted(
+            self.run.sources.keys() - {*corpus.vectors} - self._reported_missing
+        ):
+            if not has_raw(corpus, modality):
+                self._reported_missing.add(modality)
+                logger.warning("The turns have no %s; predicting without it", modality)
+
+    def _read_corpus(self, data: Any, columns: Mapping[str, str], reading: dict) -> Corpus:
+        """Read with the run's own column names, as far as the data has such columns."""
+        # That the training table was a single dialogue says nothing about this one.
+        usual = {k: v for k, v in self.config.columns.items() if v or k != "dialogue"}
+        while True:
+            try:
+                mapping = usual | dict(columns)
+                return read_corpus(data, columns=mapping, label_names=self.label_names, **reading)
+            except MissingColumnError as error:
+                if error.role in columns or usual.pop(error.role, None) is None:
+                    raise
+
+
+def load(
+    run: PathLike,
+    *,
+    device: str = "auto",
+    model: ModelFactory | None = None,
+    extractors: Mapping[str, Any] | None = None,
+    store: PathLike | None = None,
+) -> Predictor:
+    """Load a run folder. No code is stored in one, so none is run.
+
+    Args:
+        run: The folder that `train` wrote.
+        device: `cpu`, `cuda` or `cuda:N`; by default CUDA if there is one.
+        model: For a run of your own module, the same factory that `train` was given.
+        extractors: Your own extractors again, or the new place of an encoder's folder.
+        store: The folder that keeps extracted features; by default in the user's cache.
+    """
+    stored = Run.read(Path(run).expanduser())
+    if model is not None and stored.config.model != CUSTOM:
+        raise InputError(f"{run}: holds the built-in {stored.config.model}; leave out `model`")
+    in_channels = widths(stored.sources)
+    with torch.random.fork_rng(devices=[]):
+        encoder = rebuild(stored.encoder) if stored.config.finetune else None
+        network = build_model(stored.config, in_channels, stored.target.width, model, encoder)
+    try:
+        network.load_state_dict(stored.weights)
+    except RuntimeError as error:
+        cause = " ".join(str(error).split())
+        raise InputError(f"{run}: the weights do not fit the model ({cause:.300})") from None
+    network.to(choose_device(device))
+    return Predictor(stored, network, extractors=extractors, store=Path(store) if store else None)

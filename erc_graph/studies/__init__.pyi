@@ -1,0 +1,1 @@
+from .pipeline import run_study as run_study

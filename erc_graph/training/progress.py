@@ -1,0 +1,42 @@
+"""A bar through each epoch, and a line after it."""
+
+import logging
+from typing import Any
+
+import lightning.pytorch as pl
+from tqdm import tqdm
+
+logger = logging.getLogger(__name__)
+
+_SHOWN = {
+    "val_weighted_f1": ", val weighted F1 {:.2f}",
+    "val_encoder_weighted_f1": " (encoder alone {:.2f})",
+    "val_macro_f1": ", macro F1 {:.2f}",
+}
+
+
+class Progress(pl.Callback):
+    """Counts dialogues, since the number of batches changes with the epoch."""
+
+    def on_train_epoch_start(self, trainer: pl.Trainer, task: Any) -> None:
+        self.bar = tqdm(
+            desc=f"Epoch {len(task.history) + 1}",
+            total=task.train_dialogues,
+            unit=" dialogues",
+            leave=False,
+            mininterval=0.25,
+            disable=None,
+        )
+
+    def on_train_batch_end(
+        self, trainer: pl.Trainer, task: Any, outputs: Any, batch: Any, index: int
+    ) -> None:
+        self.bar.update(task.batch_dialogues(batch))
+
+    def on_validation_start(self, trainer: pl.Trainer, task: Any) -> None:
+        self.bar.close()
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, task: Any) -> None:
+        record = task.history[-1]
+        scores = "".join(text.format(record[k]) for k, text in _SHOWN.items() if k in record)
+        logger.info("Epoch %d: loss %.4f%s", record["epoch"], record["loss"], scores)

@@ -1,0 +1,144 @@
+"""What happens in a step and after an epoch.
+
+A step on short dialogues takes a few milliseconds, so nothing is logged or read back from the
+device inside one: the books are kept once an epoch.
+"""
+
+import math
+import time
+from collections import defaultdict
+from typing import Any
+
+import lightning.pytorch as pl
+import torch
+from torch import Tensor
+from torch.nn import Module
+
+from erc_graph.config import Config
+from erc_graph.data import PreparedData
+from erc_graph.errors import DivergedError
+from erc_graph.graph import DialogueGraph
+from erc_graph.runs.network import Network
+from erc_graph.training.loaders import Loaders
+from erc_graph.training.scoring import labelled_logits
+
+# Guessing among a thousand classes costs 7 nats; only exploding logits cost this many.
+DIVERGED_LOSS = 1e4
+
+
+class Task(pl.LightningModule):
+    """Trains `model`, and keeps the weights of the epoch with the best validation score.
+
+    After each epoch it logs that epoch's record in `history`, for callbacks and loggers.
+    """
+
+    def __init__(self, model: Module, data: PreparedData, config: Config) -> None:
+        super().__init__()
+        self.config, self.target = config, data.target
+        self.network = Network(model, config, data.target.width)
+        self.train_dialogues = len(train := data.splits["train"])
+        self.criterion = data.target.loss(config, data.dialogues.y[data.dialogues.rows(train)])
+        self.history: list[dict[str, float]] = []
+        self.best_epoch = 0
+        self.best_weights: dict[str, Tensor] = {}
+        self.step_logs: dict[str, list[Tensor]] = defaultdict(list)
+        # A shard may lack a modality, and with it the layers that read it. DDP warns if it looks
+        # for unused parameters and finds none, so here is one.
+        self.unused = torch.nn.Parameter(torch.zeros(1))
+
+    @property
+    def model(self) -> Module:
+        return self.network.model
+
+    @property
+    def monitor(self) -> str:
+        """The key in `history` that chooses the epoch."""
+        return f"val_{self.config.monitor}"
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["books"] = [self.history, self.best_epoch, self.best_weights]
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.history, self.best_epoch, self.best_weights = checkpoint["books"]
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        rate, decay = self.config.learning_rate, self.config.weight_decay
+        return torch.optim.Adam(self.parameter_groups(), rate, weight_decay=decay, fused=True)
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        return groups_of(self.model)
+
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        # Lightning's own clipping refuses a fused optimiser under autocast.
+        if self.config.gradient_clip:
+            torch.nn.utils.clip_grad_norm_(self.model.parameters(), self.config.gradient_clip)
+
+    def on_train_epoch_start(self) -> None:
+        self.started = time.perf_counter()
+        self.network.train()
+
+    def training_step(self, batch: DialogueGraph) -> Tensor:
+        out = self.network(batch)
+        losses, logs = self.label_losses(out, batch.y), {"aux_loss": out.aux_loss, **out.logs}
+        if shard := getattr(batch, "shard", None):
+            losses = {name: shard.by_labels * value for name, value in losses.items()}
+            logs = {name: shard.by_turns * value for name, value in logs.items()}
+        for name, value in (losses | logs).items():
+            self.step_logs[name].append(value.detach())
+        return sum(losses.values(), logs["aux_loss"])
+
+    def label_losses(self, out: Any, y: Tensor) -> dict[str, Tensor]:
+        return {"loss": self.criterion(out.logits, y)}
+
+    def batch_dialogues(self, batch: DialogueGraph) -> int:
+        """The dialogues in this step, over all processes."""
+        return batch.shard.batch_dialogues if "shard" in batch else len(batch.specs)
+
+    def validation_step(self, _: int) -> None:
+        loaders: Loaders = self.trainer.datamodule  # type: ignore[attr-defined]
+        epoch = len(self.history) + 1
+        record = self._mean_losses(loaders)
+        self._refuse_divergence(epoch, record)
+        if len(loaders.data.splits["val"]):
+            with torch.autocast(self.device.type, enabled=False):
+                record |= self._validate(loaders)
+        self.log_dict(record, batch_size=1)
+        # A tie goes to the later epoch: on little data the score is flat while learning starts.
+        if all(record.get(self.monitor, 0) >= past.get(self.monitor, 0) for past in self.history):
+            self.best_epoch = epoch
+            self.best_weights = {name: w.clone() for name, w in self.model.state_dict().items()}
+        self.history.append(
+            {"epoch": epoch, **record, "seconds": time.perf_counter() - self.started}
+        )
+
+    def _mean_losses(self, loaders: Loaders) -> dict[str, float]:
+        own = {k: torch.stack(v).float().mean().item() for k, v in self.step_logs.items()}
+        self.step_logs.clear()
+        means: dict[str, float] = {}
+        for part in loaders.ranks.gather(own):  # so that all processes decide alike
+            means |= {k: means.get(k, 0) + mean / loaders.ranks.size for k, mean in part.items()}
+        return means
+
+    def _refuse_divergence(self, epoch: int, losses: dict[str, float]) -> None:
+        size = torch.nn.utils.get_total_norm(self.model.parameters()).item()
+        if not (losses["loss"] < DIVERGED_LOSS and math.isfinite(losses["aux_loss"] + size)):
+            raise DivergedError(
+                f"training diverged in epoch {epoch}, with a loss of "
+                f"{losses['loss'] + losses['aux_loss']:.3g}; lower learning_rate "
+                f"(now {self.config.learning_rate:g}) or set gradient_clip"
+            )
+
+    def _validate(self, loaders: Loaders) -> dict[str, float]:
+        y, heads = labelled_logits(self.network, loaders.data, "val", loaders.ranks)
+        return {
+            f"val_{head.removesuffix('logits')}{name}": score
+            for head, logits in heads.items()
+            for name, score in self.target.headlines(y, self.target.probabilities(logits)).items()
+        }
+
+
+def groups_of(model: Any) -> list[dict[str, Any]]:
+    """A model's `parameter_groups()`, or else one group of all its parameters."""
+    if hasattr(model, "parameter_groups"):
+        return list(model.parameter_groups())
+    return [{"params": list(model.parameters())}]
