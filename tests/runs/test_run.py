@@ -85,8 +85,8 @@ def test_damaged_and_newer_runs_are_refused_by_name(run):
         with pytest.raises(eg.InputError, match=path.name):
             eg.load(run)
         path.write_bytes(data)
-    (run / "run.json").write_text('{"format_version": 2}')
-    with pytest.raises(eg.InputError, match=r"format version 2.*upgrade"):
+    (run / "run.json").write_text('{"format_version": 99}')
+    with pytest.raises(eg.InputError, match=r"format version 99.*upgrade"):
         eg.load(run)
     with pytest.raises(eg.InputError, match="not a run"):
         eg.load(run.parent)

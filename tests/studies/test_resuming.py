@@ -87,7 +87,7 @@ def test_a_locked_run_is_passed_over_then_taken_over(data, tmp_path, trained, mo
     threading.Thread(target=hold).start()
     held.wait()
     eg.run_study("speaker", data, tmp_path, seeds=2)
-    order = [(run.config.seed, "speaker_channels" in run.config.model_options) for run in trained]
+    order = [(run.config.seed, not run.config.model_options["speaker_channels"]) for run in trained]
     assert order == [(0, True), (1, False), (1, True), (0, False)]
 
 
