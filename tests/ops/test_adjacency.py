@@ -14,6 +14,7 @@ CASES = {
     "one utterance": ([1], 3, 8, None, 0),
     "one node": ([1], 1, 5, None, 0),
     "odd width": ([5, 3], 2, 77, None, 0),
+    "five modalities": ([4, 2], 5, 6, None, 0.2),
     "several tiles": ([3, 130], 1, 17, None, 0),
     "missing": ([6, 1, 9], 3, 12, None, 0.3),
     "window": ([12, 2], 3, 10, (3, 1), 0.1),
