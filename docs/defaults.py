@@ -1,4 +1,4 @@
-"""The manual's tables of defaults, from the code. `cog -r -P -I docs docs/*.md` puts them in place."""
+"""The manual's tables of defaults. `cog -r -P -I docs docs/*.md` writes them from the code."""
 
 import json
 

@@ -24,7 +24,7 @@ on_every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.ste
 def users_files(tmp_path, monkeypatch):
     """The files that the examples name, in the working folder."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(eg.MMGCN.presets, "sample", {"epochs": 2})
+    monkeypatch.setitem(eg.MMGCN.recipe, "epochs", 2)
     Path("chats.csv").write_text("id,dialogue,speaker,text\na,1,Ann,Hello\nb,1,Bo,Hi\n")
     Path("prosody.csv").write_text("id,pitch\na,120\nb,210\n")
     np.save("bert.npy", np.eye(2))

@@ -10,6 +10,7 @@ QUICK = {
     "learning_rate": 0.02,
     "batch_size": 4,
     "epochs": 4,
+    "cross_validate": False,
     "device": "cpu",
 }
 

@@ -86,6 +86,7 @@ def _add_study_flags(parser: argparse.ArgumentParser) -> None:
 def _add_training_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--model", metavar="NAME", help="the model (default: mmgcn)")
+    add("--paper", action="store_true", help="the published model and settings, without additions")
     add("--topicdiff", action="store_true", help="add TopicDiff to the model")
     add("--balanced", action="store_true", help="favour rare classes")
     add("--past-only", action="store_true", help="read no later turn, for live use")

@@ -17,7 +17,10 @@ FINETUNING: dict[str, Any] = {
     "class_weights": False,
     "gradient_clip": 1.0,
     "average_epochs": 0.0,
+    "cross_validate": False,
 }
+
+PAPER: dict[str, Any] = {"tune_decisions": False, "cross_validate": False}
 
 BALANCED: dict[str, Any] = {"class_weights": True, "monitor": "macro_f1"}
 
@@ -29,9 +32,15 @@ def implied(given: Config, corpus: str) -> list[dict[str, Any]]:
         cls = model_class(given.model)
         options = json.loads(json.dumps(cls.default_options()))  # lists, as a stored run has
         options.pop("topicdiff", None)
-        layers = [{"model_options": options}, cls.training_defaults, cls.presets.get(corpus, {})]
+        options.pop("num_roles", None)  # which follows from the data
+        published = [cls.training_defaults, cls.presets.get(corpus, {})]
+        ours = None if given.paper else vars(cls).get("recipe")
+        if ours and given.finetune:  # linear heads then train too, and must not be held down
+            ours = ours | {"weight_decay": 1.0}
+        layers = [{"model_options": options}, *([ours] if ours else published)]
     return [
         *layers,
+        PAPER if given.paper else {},
         FINETUNING if given.finetune else {},
         BALANCED if given.balanced else {},
         _past_only(given),
@@ -58,3 +67,7 @@ def _past_only(given: Config) -> dict[str, Any]:
     if given.past_only:
         raise InputError(f"past_only: {fault}")
     return {}
+
+
+def reads_only_the_past(given: Config) -> bool:
+    return bool(_past_only(given))

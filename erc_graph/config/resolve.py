@@ -13,7 +13,9 @@ from erc_graph.nn import ModalityTopics
 STEPS_AN_EPOCH = 16
 
 
-def resolve(given: Config, modalities: Iterable[str], corpus: str, dialogues: int) -> Config:
+def resolve(
+    given: Config, modalities: Iterable[str], corpus: str, dialogues: int, paper: bool = False
+) -> Config:
     """Spell out every setting and model option, so that no later default can alter the run.
 
     Args:
@@ -21,7 +23,10 @@ def resolve(given: Config, modalities: Iterable[str], corpus: str, dialogues: in
         modalities: Those that the run uses.
         corpus: The name of a known corpus, or `""`.
         dialogues: How many there are to train on.
+        paper: Whether the features are the papers' own.
     """
+    if given.paper is None:
+        given = Config(**given.given | {"paper": paper})
     settings = dict(Config(**reduce(merge, [*implied(given, corpus), given.given], {})))
     if not corpus and "batch_size" not in given.given:
         settings["batch_size"] = min(settings["batch_size"], math.ceil(dialogues / STEPS_AN_EPOCH))

@@ -26,6 +26,7 @@ class Trait(Enum):
     IN_DATA = auto()  # acts through the data, whose fingerprint covers it wherever its files lie
     LOCAL = auto()  # says where and how a run happens, not what it is
     SWITCH = auto()  # decides the defaults of other settings
+    OURS = auto()  # an addition to the papers, which runs of format 1 lack
 
 
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -77,6 +78,9 @@ class Config(pydantic.BaseModel):
 
     model: Annotated[str, Trait.SWITCH] = "mmgcn"
     """One of `eg.list_models()`."""
+    paper: Annotated[bool | None, Trait.SWITCH, Trait.OURS] = None
+    """Train the published model with its published settings, and without this library's additions.
+    By default only on the papers' feature pickles."""
     model_options: dict[str, JsonValue] = {}
     """Arguments of the model's class."""
     topicdiff: bool | dict[str, JsonValue] = False
@@ -115,12 +119,20 @@ class Config(pydantic.BaseModel):
     """Adam's. TopicDiff has its own."""
     weight_decay: NonNegativeFloat = 3e-5
     """Adam's. TopicDiff has its own."""
+    decoupled_weight_decay: Annotated[bool, Trait.OURS] = False
+    """Shrink the weights as AdamW does, in place of adding an L2 term to the loss."""
     focal_gamma: NonNegativeFloat = 0.0
     """The focal loss's exponent; 0 is cross-entropy."""
     class_weights: bool = False
     """Weigh each class by 1 / its frequency in train."""
     monitor: Literal["weighted_f1", "macro_f1"] = "weighted_f1"
     """Or `macro_f1`: the validation score that chooses the epoch."""
+    tune_decisions: Annotated[bool, Trait.OURS] = True
+    """Favour rare classes by as much as raises that score on validation. Probabilities are not
+    affected. False under `paper`."""
+    cross_validate: Annotated[bool, Trait.OURS] = True
+    """With at most 2,000 labels and no validation split, choose by cross-validation and then train
+    on all of them. False under `paper` and `finetune`."""
     balanced: Annotated[bool, Trait.SWITCH] = False
     """The recipe for rare classes."""
     gradient_clip: PositiveFloat | None = None
@@ -171,12 +183,14 @@ class Config(pydantic.BaseModel):
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a YAML or JSON file of settings."""
+        """Read a YAML or JSON file of settings. A run of format 1 had none of our additions."""
         try:
             parse = json.loads if Path(path).suffix.lower() == ".json" else parse_value
             settings = parse(Path(path).expanduser().read_text(encoding="utf-8-sig")) or {}
             if not isinstance(settings, dict):
                 raise InputError("expected lines of the form `setting: value`")
+            if cls.model_fields.keys() - cls.having(Trait.OURS) == settings.keys():
+                settings |= {"paper": True, "tune_decisions": False, "cross_validate": False}
             return cls(**{str(key): value for key, value in settings.items()})
         except (OSError, ValueError) as error:
             raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None

@@ -1,11 +1,12 @@
 """Dialogues as rows of features, and batches cut straight from those rows."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 import torch
 
 from erc_graph.config import Config
@@ -21,8 +22,9 @@ IN_MEMORY_VALUES = 2**27
 
 @dataclass(frozen=True)
 class DialogueSet:
-    """What a model needs of a corpus. `vectors`, `speaker` and `y` have the input's row order.
+    """What a model needs of a corpus. All but `order` and `ptr` have the input's row order.
 
+    `role` counts the run's roles from 1. `fold` says which linear fit left a training turn out.
     For a model with its own encoder, the rows of text are lines in place of vectors.
     """
 
@@ -31,6 +33,8 @@ class DialogueSet:
     y: np.ndarray
     order: np.ndarray
     ptr: np.ndarray
+    role: np.ndarray
+    fold: np.ndarray | None = None
 
     @classmethod
     def from_corpus(
@@ -39,18 +43,26 @@ class DialogueSet:
         vectors: Mapping[str, Vectors],
         scalers: Mapping[str, Scaler],
         target: Classification,
+        roles: Sequence[str],
     ) -> Self:
         names = corpus.turns["speaker"].to_numpy(object)
         speaker = np.empty(len(corpus), dtype=np.int64)
         for rows in np.split(corpus.order, corpus.ptr[1:-1]):
             speaker[rows] = speaker_slots(names[rows])
         scaled = {m: _scaled(x, scalers[m]) if m in scalers else x for m, x in vectors.items()}
-        return cls(scaled, speaker, target.encode(corpus.turns["label"]), corpus.order, corpus.ptr)
+        role = 1 + pd.Index(roles, dtype=object).get_indexer(corpus.turns.get("role", names))
+        y = target.encode(corpus.turns["label"])
+        return cls(scaled, speaker, y, corpus.order, corpus.ptr, role)
 
     @property
     def numbers(self) -> np.ndarray:
         """The number of every dialogue."""
         return np.arange(len(self.ptr) - 1)
+
+    @property
+    def dialogue(self) -> np.ndarray:
+        """The number of each row's dialogue."""
+        return self.numbers.repeat(np.diff(self.ptr))[np.argsort(self.order)]
 
     def lengths(self, dialogues: np.ndarray) -> np.ndarray:
         return self.ptr[dialogues + 1] - self.ptr[dialogues]
@@ -83,15 +95,19 @@ class DialogueSet:
             dropped = np.repeat(text_only, lengths) & is_present(features["text"])
             for name in features.keys() - {"text"}:
                 features[name] = without(features[name], dropped)
-        return batch_dialogues(
+        graph = batch_dialogues(
             {m: x.tolist() if are_lines(x) else torch.from_numpy(x) for m, x in features.items()},
             lengths,
             self.speaker[rows],
             self.y[rows],
             gamma=config.gamma,
             window=config.window,
+            role=self.role[rows],
             edges=False,
         )
+        if self.fold is not None:
+            graph.fold = torch.from_numpy(self.fold[rows])
+        return graph
 
 
 def rows_of(order: np.ndarray, ptr: np.ndarray, dialogues: np.ndarray) -> np.ndarray:

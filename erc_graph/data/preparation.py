@@ -1,19 +1,22 @@
 """From input files to split and scaled dialogues, once for any number of runs."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from erc_graph.config import Config, ConfigLike, Trait, combine, resolve
+from erc_graph.config.recipes import reads_only_the_past
 from erc_graph.data.dialogues import DialogueSet, rows_of
+from erc_graph.data.roles import find_roles, with_roles
 from erc_graph.data.scaling import Scaler
 from erc_graph.data.splits import SplitRecord, assign_splits, record_splits
 from erc_graph.devices import choose_device
 from erc_graph.errors import InputError
 from erc_graph.features import Features, extract_features, widths
 from erc_graph.io import Corpus, read_corpus
+from erc_graph.io.source import listing
 from erc_graph.targets import Classification
 
 logger = logging.getLogger(__name__)
@@ -27,6 +30,7 @@ class PreparedData:
         config: The settings it was prepared with; they carry over to `train`.
         sources: Where each modality's features came from, and their width.
         splits: The dialogue numbers of `train`, `val` and `test`; the last two may be empty.
+        roles: The speakers who recur across the training dialogues.
     """
 
     config: Config
@@ -36,6 +40,8 @@ class PreparedData:
     sources: dict[str, dict[str, Any]]
     splits: dict[str, np.ndarray]
     split_record: SplitRecord
+    roles: list[str]
+    linear_fits: dict[str, Any] = field(default_factory=dict, repr=False)  # shared by its runs
 
     @property
     def target(self) -> Classification:
@@ -47,7 +53,8 @@ class PreparedData:
 
     def resolve(self, given: Config) -> Config:
         """All the settings of a run on this data."""
-        return resolve(given, self.sources, self.corpus.name, len(self.splits["train"]))
+        corpus, dialogues = self.corpus, len(self.splits["train"])
+        return resolve(given, self.sources, corpus.name, dialogues, corpus.from_papers)
 
     def under(self, config: Config) -> Self:
         """The same data for a run with `config`, which may use fewer modalities."""
@@ -56,6 +63,14 @@ class PreparedData:
                 raise InputError(f"{name} was fixed when the data was prepared; prepare it again")
         if bool(config.finetune) != bool(self.config.finetune):
             raise InputError("finetune was fixed when the data was prepared; prepare it again")
+        past_only = reads_only_the_past(config)
+        if (
+            self.sources.get("text", {}).get("settings", {}).get("past_only", past_only)
+            != past_only
+        ):
+            kept = {name: getattr(self.config, name) for name in ("modalities", "allow_missing")}
+            anew = _encoded(self.corpus, config.model_copy(update=kept), self.roles, self.splits)
+            self = replace(anew, config=self.config)  # the text is read with other context
         wanted = config.modalities or self.config.modalities or self.sources
         if absent := set(wanted) - set(self.sources) - set(self.config.modalities or ()):
             raise InputError(f"the data was prepared without {min(absent)}; prepare it again")
@@ -76,27 +91,41 @@ def prepare(data: Any, config: ConfigLike = None, **settings: Any) -> PreparedDa
     config = combine(config, settings)
     corpus = _read(data, config)
     splits = assign_splits(corpus, config)
-    train_rows = np.sort(rows_of(corpus.order, corpus.ptr, splits["train"]))
     if len(corpus.label_names) < 2:
         raise InputError(
             f"{corpus.turns['file'].iat[0]}: the only label is {corpus.label_names[0]!r}; "
             "training needs at least two"
         )
+    roles = find_roles(corpus, splits["train"])
+    logger.info("Roles, which recur across dialogues: %s", listing(roles) or "none")
+    return _encoded(with_roles(corpus, roles), config, roles, splits)
+
+
+def _encoded(
+    corpus: Corpus, config: Config, roles: list[str], splits: dict[str, np.ndarray]
+) -> PreparedData:
     features = _extract(corpus, config)
+    train_rows = np.sort(rows_of(corpus.order, corpus.ptr, splits["train"]))
     sources = {name: s for name, s in features.sources.items() if s["kind"] != "absent"}
     vectors, target = {m: features.vectors[m] for m in sources}, Classification(corpus.label_names)
     scalers = {name: Scaler.fit(vectors[name], train_rows) for name in widths(sources)}
-    dialogues = DialogueSet.from_corpus(corpus, vectors, scalers, target)
+    dialogues = DialogueSet.from_corpus(corpus, vectors, scalers, target, roles)
     sizes = (f"{name} {len(d)} ({dialogues.lengths(d).sum()})" for name, d in splits.items())
     logger.info("Dialogues (turns): %s", ", ".join(sizes))
     record = record_splits(corpus, splits)
-    return PreparedData(config, corpus, dialogues, scalers, sources, splits, record)
+    return PreparedData(config, corpus, dialogues, scalers, sources, splits, record, roles)
 
 
 def extract(data: Any, config: ConfigLike = None, **settings: Any) -> Features:
     """Fill the feature store with what `train` would extract under the same settings."""
     config = combine(config, settings)
-    return _extract(_read(data, config, labels=False), config)
+    try:
+        corpus = _read(data, config)
+        train = assign_splits(corpus, config)["train"]
+    except InputError:  # it could not be trained on as it is, so no split is known
+        corpus = _read(data, config, labels=False)
+        train = np.arange(len(corpus.ptr) - 1)
+    return _extract(with_roles(corpus, find_roles(corpus, train)), config)
 
 
 def _read(data: Any, config: Config, labels: bool = True) -> Corpus:
@@ -112,5 +141,6 @@ def _extract(corpus: Corpus, config: Config) -> Features:
         store=config.store,
         allow_missing=config.allow_missing,
         device=str(choose_device(config.device)),
+        past_only=reads_only_the_past(config),
         encode_text=not config.finetune,
     )

@@ -1,6 +1,7 @@
 """Text, audio and video as vectors."""
 
-from erc_graph.features.audio import OpenSmile, SpeechEncoder
+from erc_graph.features.audio import OpenSmile, SpeechEncoder, VoiceEncoder
+from erc_graph.features.context import ContextEncoder
 from erc_graph.features.extract import Features, Problem, extract_features, widths
 from erc_graph.features.extractor import Clip, ClipExtractor, Extractor, Missing
 from erc_graph.features.hashing import HashingEncoder
@@ -12,6 +13,7 @@ from erc_graph.features.video import FaceEncoder
 __all__ = [
     "Clip",
     "ClipExtractor",
+    "ContextEncoder",
     "Extractor",
     "FaceEncoder",
     "FeatureReader",
@@ -22,6 +24,7 @@ __all__ = [
     "Problem",
     "SpeechEncoder",
     "TextEncoder",
+    "VoiceEncoder",
     "extract_features",
     "read_audio",
     "read_frames",

@@ -12,7 +12,7 @@ from erc_graph.features.extractor import Clip, ClipExtractor, import_extra
 from erc_graph.features.media import SAMPLE_RATE, read_audio
 from erc_graph.features.pretrained import PretrainedExtractor
 
-DEFAULT_MODEL = "openai/whisper-tiny"
+DEFAULT_MODEL = "openai/whisper-base"
 
 # Our name -> openSMILE's name and the number of features.
 _FEATURE_SETS = {"is10": ("IS10", 1582), "egemaps": ("eGeMAPSv02", 88)}
@@ -31,7 +31,10 @@ class SpeechEncoder(PretrainedExtractor, ClipExtractor):
     """
 
     def __init__(
-        self, model: str | Path = DEFAULT_MODEL, revision: str | None = None, device: str = "cpu"
+        self,
+        model: str | Path = "openai/whisper-tiny",
+        revision: str | None = None,
+        device: str = "cpu",
     ) -> None:
         super().__init__(model, revision, device)
 
@@ -62,6 +65,51 @@ class SpeechEncoder(PretrainedExtractor, ClipExtractor):
     @cached_property
     def _processor(self) -> Any:
         return self.load("AutoFeatureExtractor")
+
+
+class VoiceEncoder(SpeechEncoder):
+    """The mean over time of each layer of a speech model, side by side.
+
+    The lower layers keep how something was said, which the last has traded for the words. Whisper
+    reads a clip at its own length, not padded to 30 seconds.
+
+    Args:
+        model: A Hugging Face name or a local folder, as for `SpeechEncoder`.
+        revision: A hub branch, tag or commit.
+        device: Where the model runs.
+    """
+
+    def __init__(
+        self, model: str | Path = DEFAULT_MODEL, revision: str | None = None, device: str = "cpu"
+    ) -> None:
+        super().__init__(model, revision, device)
+
+    @property
+    def width(self) -> int:
+        return (self.config.num_hidden_layers + 1) * self.config.hidden_size
+
+    def _encode(self, samples: np.ndarray) -> np.ndarray:
+        import torch
+
+        encoder, options = self._encoder, {"padding": "longest", "return_tensors": "pt"}
+        batch = self._processor(samples, sampling_rate=SAMPLE_RATE, **options).to(self.device)
+        with torch.no_grad():
+            if self.config.model_type == "whisper":
+                states = _whisper_states(encoder, batch["input_features"])
+            else:
+                states = encoder(**batch, output_hidden_states=True).hidden_states
+        return torch.cat(list(states), 2)[0].cpu().numpy()
+
+
+def _whisper_states(encoder: Any, spectrogram: Any) -> list[Any]:
+    """Whisper's encoder step by step, since its own `forward` insists on 30 seconds."""
+    from torch.nn.functional import gelu
+
+    x = gelu(encoder.conv2(gelu(encoder.conv1(spectrogram)))).mT
+    states = [x + encoder.embed_positions.weight[: x.size(1)]]
+    for layer in encoder.layers:
+        states.append(layer(states[-1], None))
+    return [*states[:-1], encoder.layer_norm(states[-1])]
 
 
 class OpenSmile(ClipExtractor):

@@ -11,8 +11,8 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from erc_graph.errors import InputError
-from erc_graph.features.extractor import Clip, Extractor, Missing
-from erc_graph.features.inputs import keyed_inputs
+from erc_graph.features.extractor import Extractor, Missing
+from erc_graph.features.inputs import Input, keyed_inputs
 from erc_graph.features.registry import describe, identity
 from erc_graph.features.store import Store
 from erc_graph.files import writing
@@ -30,13 +30,14 @@ def extract_cached(
 ) -> tuple[np.ndarray, dict[int, str]]:
     """Every turn's vector, and the cause for each row that is left NaN."""
     causes: dict[int, str] = {}
-    inputs: dict[bytes, str | Clip] = {}
+    inputs: dict[bytes, Input] = {}
     rows: dict[bytes, list[int]] = defaultdict(list)
-    for row, keyed in enumerate(keyed_inputs(corpus, modality, folder)):
-        if isinstance(keyed, Missing):
+    every = list(keyed_inputs(corpus, modality, extractor, folder))
+    for row in corpus.order.tolist():  # so that the turns of a dialogue are extracted together
+        if isinstance(keyed := every[row], Missing):
             causes[row] = str(keyed)
         else:
-            inputs[keyed[0]] = keyed[1]
+            inputs.setdefault(*keyed)
             rows[keyed[0]].append(row)
 
     store = Store(folder / f"{identity(describe(extractor))}.sqlite")
@@ -66,7 +67,7 @@ def all_missing(length: int, width: int) -> np.ndarray:
 
 
 def _stored_or_extracted(
-    inputs: dict[bytes, str | Clip], modality: str, extractor: Extractor, store: Store
+    inputs: dict[bytes, Input], modality: str, extractor: Extractor, store: Store
 ) -> Iterator[tuple[bytes, bytes]]:
     pending = dict(inputs)
     for key, value in store.get(list(inputs)):
@@ -78,7 +79,7 @@ def _stored_or_extracted(
 
     # Cut from all inputs, so that jobs which start at different times claim the same parts.
     keys, step = list(inputs), _BATCHES_A_CLAIM * extractor.batch_size
-    if modality == "text":  # texts of like length need little padding
+    if isinstance(inputs[keys[0]], str):  # texts of like length need little padding
         keys.sort(key=lambda key: len(inputs[key]))
     parts = [keys[start : start + step] for start in range(0, len(keys), step)]
     with tqdm(total=len(pending), desc=f"Extracting {modality}", delay=1, unit="turn") as progress:
@@ -93,7 +94,7 @@ def _stored_or_extracted(
 
 
 def _fill(
-    inputs: dict[bytes, str | Clip], extractor: Extractor, store: Store
+    inputs: dict[bytes, Input], extractor: Extractor, store: Store
 ) -> Iterator[tuple[bytes, bytes]]:
     stored = dict(store.get(list(inputs)))  # by another job, since this one last looked
     yield from stored.items()

@@ -14,8 +14,8 @@ from erc_graph.features import lines
 from erc_graph.features.cached import all_missing, extract_cached
 from erc_graph.features.extractor import Extractor
 from erc_graph.features.inputs import has_raw
+from erc_graph.features.language import default_encoder
 from erc_graph.features.registry import Spec, create_extractor, describe
-from erc_graph.features.text import default_text_model
 from erc_graph.files import cache_dir
 from erc_graph.io.corpus import Corpus, Vectors
 from erc_graph.modalities import MODALITIES, in_order
@@ -59,6 +59,7 @@ def extract_features(
     store: Path | None = None,
     allow_missing: bool = False,
     device: str = "cpu",
+    past_only: bool = False,
     encode_text: bool = True,
 ) -> Features:
     """Give each turn of `corpus` a vector for each modality.
@@ -71,6 +72,7 @@ def extract_features(
         store: The folder that keeps extracted vectors; by default in the user's cache.
         allow_missing: Accept a modality that is missing from every turn.
         device: Where pretrained encoders run.
+        past_only: Read each turn with earlier turns alone.
         encode_text: If false, text stays a `Line` a turn, for a model that has its own encoder.
     """
     named = dict(extractors or {})
@@ -91,7 +93,7 @@ def extract_features(
                 sources[modality]["columns"] = names
         elif has_raw(corpus, modality):
             spec = named[modality] if modality in named else _default_spec(corpus, modality)
-            jobs[modality] = create_extractor(modality, spec, device)
+            jobs[modality] = create_extractor(modality, spec, device, past_only)
             sources[modality] = describe(jobs[modality])
         elif modality in corpus.vectors:
             raise InputError(
@@ -150,7 +152,7 @@ def complete(
                 "or go on without it with allow_missing (--allow-missing)"
             )
         else:
-            log.info("No turn has %s", modality)
+            log.log(logging.DEBUG if allow_empty else logging.INFO, "No turn has %s", modality)
         _log_summary(found, len(corpus))
         problems += found
     if not usable:
@@ -161,7 +163,7 @@ def complete(
 def _default_spec(corpus: Corpus, modality: str) -> Spec:
     if modality in corpus.extractors:
         return corpus.extractors[modality]
-    return default_text_model(corpus.turns["text"].tolist()) if modality == "text" else {}
+    return default_encoder(corpus.turns["text"].tolist()) if modality == "text" else {}
 
 
 def _any_present(vectors: Vectors) -> bool:

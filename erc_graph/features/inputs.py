@@ -4,9 +4,17 @@ import math
 from collections.abc import Iterable
 from pathlib import Path
 
-from erc_graph.features.extractor import Clip, Missing
+import numpy as np
+
+from erc_graph.features.context import ContextEncoder, Turn
+from erc_graph.features.extractor import Clip, Extractor, Missing
+from erc_graph.features.lines import spoken_lines
 from erc_graph.features.store import Store, digest, file_digest
 from erc_graph.io.corpus import Corpus
+
+Input = str | Turn | Clip
+
+_EMPTY = "the text is empty"
 
 # A turn with no audio file is heard through its video's sound track.
 _COLUMNS = {"text": ("text",), "audio": ("audio", "video"), "visual": ("video",)}
@@ -19,13 +27,15 @@ def has_raw(corpus: Corpus, modality: str) -> bool:
 
 
 def keyed_inputs(
-    corpus: Corpus, modality: str, folder: Path
-) -> Iterable[tuple[bytes, str | Clip] | Missing]:
+    corpus: Corpus, modality: str, extractor: Extractor, folder: Path
+) -> Iterable[tuple[bytes, Input] | Missing]:
     """A `(key, input)` for each turn, or why it has none."""
     turns = corpus.turns
+    if isinstance(extractor, ContextEncoder):
+        return _keyed_turns(corpus, extractor.past_only)
     if modality == "text":
         texts = map(str.strip, turns["text"].tolist())
-        return ((digest(text), text) if text else Missing("the text is empty") for text in texts)
+        return ((digest(text), text) if text else Missing(_EMPTY) for text in texts)
 
     columns = [turns[name].tolist() for name in _COLUMNS[modality] if name in turns]
     paths = [next(filter(None, cells), "") for cells in zip(*columns, strict=True)]
@@ -42,6 +52,20 @@ def keyed_inputs(
         return digest(modality, content.hex(), clip.start, clip.end), clip
 
     return map(keyed_clip, paths, map(float, starts), map(float, ends))
+
+
+def _keyed_turns(corpus: Corpus, past_only: bool) -> list[tuple[bytes, Turn] | Missing]:
+    """Each turn's key covers all that it is read with: its dialogue, or the turns up to it."""
+    keyed: list[tuple[bytes, Turn] | Missing] = [Missing(_EMPTY)] * len(corpus)
+    lines = spoken_lines(corpus)
+    for rows in np.split(corpus.order, corpus.ptr[1:-1]):
+        dialogue = [*map(str, lines[rows])]
+        key = b"" if past_only else digest(dialogue)
+        for position, row in enumerate(rows.tolist()):
+            key = digest(key.hex(), dialogue[position])
+            if lines[row]:
+                keyed[row] = key, Turn(dialogue, position)
+    return keyed
 
 
 def _content_digests(paths: set[str], store: Store) -> dict[str, bytes | Missing]:

@@ -1,5 +1,6 @@
-"""Text that stays text, for an encoder that is part of the model."""
+"""Turns as an encoder reads them in their conversation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeGuard
 
@@ -9,29 +10,50 @@ from erc_graph.errors import InputError
 from erc_graph.io.corpus import Corpus
 
 SOURCE = {"kind": "lines"}
-"""What a run records in place of an extractor."""
+"""What a run records in place of an extractor, if the encoder is part of its model."""
 
 
 @dataclass(frozen=True, slots=True)
 class Line:
-    """A turn as an encoder reads it. It is false, and so missing, if nothing was said."""
+    """A turn as an encoder reads it. It is false, and so missing, if nothing was said.
 
-    speaker: str = ""
+    Only a role is named. For anyone else, a dash says that the speaker has changed.
+    """
+
+    role: str = ""
     text: str = ""
+    new_speaker: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.text)
 
     def __str__(self) -> str:
-        return f"{self.speaker}: {self.text}" if self.speaker else self.text
+        return f"{self.role}: {self.text}" if self.role else "- " * self.new_speaker + self.text
+
+
+def dialogue_lines(
+    speakers: Sequence[str], roles: Sequence[str], texts: Sequence[str]
+) -> np.ndarray:
+    """The lines of one dialogue."""
+    turns = zip(["", *speakers], speakers, roles, texts, strict=False)
+    lines = [Line(role, text.strip(), now != before) for before, now, role, text in turns]
+    return np.array(lines, dtype=object)
 
 
 def spoken_lines(corpus: Corpus) -> np.ndarray:
-    """A `Line` for each turn, in input order."""
-    texts = [text.strip() for text in corpus.turns.get("text", [""] * len(corpus))]
-    if "text" in corpus.vectors and not any(texts):
-        raise InputError("a fine-tuned encoder reads words, not text vectors; supply the text")
-    return np.array([*map(Line, corpus.turns["speaker"], texts)], dtype=object)
+    """A `Line` for each turn, in input order. Without a `role` column, every name is a role."""
+    turns, lines = corpus.turns, np.empty(len(corpus), dtype=object)
+    texts = turns["text"].to_numpy(object) if "text" in turns else np.full(len(corpus), "", object)
+    if "text" in corpus.vectors and not any(text.strip() for text in texts):
+        raise InputError("this encoder reads words, not text vectors; supply the text")
+    columns = (
+        turns["speaker"].to_numpy(object),
+        turns.get("role", turns["speaker"]).to_numpy(object),
+        texts,
+    )
+    for rows in np.split(corpus.order, corpus.ptr[1:-1]):
+        lines[rows] = dialogue_lines(*(column[rows].tolist() for column in columns))
+    return lines
 
 
 def are_lines(rows: object) -> TypeGuard[np.ndarray]:

@@ -1,6 +1,7 @@
 """Features for a trained run: made as they were in training, or refused."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,12 @@ from erc_graph.features.cached import all_missing
 from erc_graph.features.extract import Features, check_extractable, complete
 from erc_graph.features.extractor import Extractor
 from erc_graph.features.inputs import has_raw
+from erc_graph.features.language import languages, reads_only_english
 from erc_graph.features.registry import Spec, create_extractor, describe, identity
 from erc_graph.io.corpus import Corpus, Vectors
 from erc_graph.io.keyed_table import in_column_order
+
+log = logging.getLogger(__name__)
 
 
 class FeatureReader:
@@ -24,6 +28,7 @@ class FeatureReader:
             since no code is imported by name, or an encoder folder that has moved.
         store: The folder that keeps extracted vectors; by default in the user's cache.
         device: Where pretrained encoders run.
+        text_encoder: The name of the model's own, if it has one.
     """
 
     def __init__(
@@ -33,11 +38,16 @@ class FeatureReader:
         extractors: Mapping[str, Spec] | None = None,
         store: Path | None = None,
         device: str = "cpu",
+        text_encoder: str = "",
     ) -> None:
         named = dict(extractors or {})
         check_extractable(named)
         self.sources = {modality: dict(source) for modality, source in sources.items()}
         self.store = store
+        self.text_encoder = text_encoder or str(
+            sources.get("text", {}).get("settings", {}).get("model", "")
+        )
+        self._unreadable: set[str] = set()
         self.extractors = {
             modality: _rebuild(modality, source, named.pop(modality, None), device)
             for modality, source in sources.items()
@@ -53,6 +63,7 @@ class FeatureReader:
 
         `allow_missing` accepts a modality that no turn has, and `allow_empty` that all are such.
         """
+        self.check_language(list(corpus.turns.get("text", ())))
         ready: dict[str, Vectors] = {}
         jobs: dict[str, Extractor] = {}
         unseen: dict[str, Vectors] = {}
@@ -91,6 +102,18 @@ class FeatureReader:
         vectors |= unseen
         return Features({m: vectors[m] for m in self.sources}, self.sources, problems)
 
+    def check_language(self, texts: Sequence[str]) -> None:
+        """Say so, once for each, if the texts are in a language that the encoder cannot read."""
+        if reads_only_english(self.text_encoder):
+            for code in sorted(set(languages(texts)) - {"en"} - self._unreadable):
+                self._unreadable.add(code)
+                log.warning(
+                    "Some text is in the language %r, and this run's encoder, %s, reads only "
+                    "English: its labels there are guesses. Train a run on text in that language",
+                    code,
+                    self.text_encoder,
+                )
+
     def _check_widths(self, vectors: Mapping[str, Vectors]) -> None:
         for modality, rows in vectors.items():
             if (width := self.sources[modality].get("width")) and rows.shape[1] != width:
@@ -111,6 +134,8 @@ def _rebuild(modality: str, source: Mapping[str, Any], spec: Spec | None, device
         return create_extractor(modality, recorded, device)
     if isinstance(spec, str | Path) and "revision" in recorded and Path(spec).is_dir():
         spec = {**recorded, "model": spec, "revision": None}
+    elif isinstance(spec, str) and spec == recorded.get("model"):
+        spec = recorded  # a name alone does not say how it was read
     extractor = create_extractor(modality, spec, device)
     if identity(found := describe(extractor)) != identity(source):
         raise InputError(

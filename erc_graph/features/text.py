@@ -8,20 +8,18 @@ from typing import Any
 import numpy as np
 
 from erc_graph.errors import InputError
+from erc_graph.features.language import ENGLISH_ENCODER
 from erc_graph.features.pretrained import PretrainedExtractor
 
-DEFAULT_MODEL = "FacebookAI/roberta-base"
-MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-
 # Chosen on MELD's dev split by benchmarks/text_encoders.py.
-_DEFAULT_LAYERS = {DEFAULT_MODEL: (5, 6, 7, 8)}
+_DEFAULT_LAYERS = {ENGLISH_ENCODER: (5, 6, 7, 8)}
 _MAX_WINDOW = 512
 _TOKENS_A_BATCH = 1024
 _PADDING_A_BATCH = 48  # more costs as much as another pass over the weights
 
 
 class TextEncoder(PretrainedExtractor):
-    """The mean over tokens of a transformer's hidden states.
+    """The mean over tokens of a transformer's hidden states, for a text that is read alone.
 
     A text longer than the model's window is split into several, and every token counts once.
 
@@ -37,17 +35,20 @@ class TextEncoder(PretrainedExtractor):
 
     def __init__(
         self,
-        model: str | Path = DEFAULT_MODEL,
+        model: str | Path = ENGLISH_ENCODER,
         layers: Sequence[int] | None = None,
         revision: str | None = None,
         device: str = "cpu",
     ) -> None:
         super().__init__(model, revision, device)
         if layers is None:
-            layers = _DEFAULT_LAYERS.get(self.name, (-1,))
+            layers = self.default_layers()
         if not (isinstance(layers, Sequence) and {type(layer) for layer in layers} == {int}):
             raise InputError(f"{self.name}: layers must be a list of integers, got {layers!r}")
         self.layers = sorted(set(layers))
+
+    def default_layers(self) -> Sequence[int]:
+        return _DEFAULT_LAYERS.get(self.name, (-1,))
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -110,13 +111,6 @@ class TextEncoder(PretrainedExtractor):
         positions = getattr(self.config, "max_position_embeddings", -1) - 2
         limit = min(self.tokenizer.model_max_length, _MAX_WINDOW)
         return min(limit, positions) if positions > 0 else limit
-
-
-def default_text_model(texts: Sequence[str]) -> str:
-    """The English default, unless the texts are mostly in a script that it cannot read."""
-    letters = [c for text in texts[:: len(texts) // 1000 + 1] for c in text if c.isalpha()]
-    beyond_latin = sum(letter > "\u024f" for letter in letters)
-    return MULTILINGUAL_MODEL if 4 * beyond_latin > len(letters) else DEFAULT_MODEL
 
 
 def _batches_of_like_length(lengths: Sequence[int]) -> Iterator[list[int]]:

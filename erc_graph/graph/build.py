@@ -30,6 +30,7 @@ def build_dialogue_graph(
     window: Window | None = None,
     *,
     modalities: Mapping[str, Any] | None = None,
+    roles: Sequence[Hashable] | None = None,
     edges: bool | None = None,
 ) -> DialogueGraph:
     """Build MMGCN's graph (https://arxiv.org/abs/2107.06779) of one dialogue.
@@ -46,6 +47,8 @@ def build_dialogue_graph(
         gamma: The factor on cross-modal weights in equation 5.
         window: How many `(past, future)` utterances a node receives from; `None` is no limit.
         modalities: Further features by name, each as `text`. They follow the three, in this order.
+        roles: The speakers whom a model with `num_roles` knows, in the same order for every graph.
+            The graph then has `role`: each speaker's place in that list from 1, or 0.
         edges: Whether to list the edges, which the library's models do not need. (default: if
             there are at most ten million)
 
@@ -75,6 +78,9 @@ def build_dialogue_graph(
     )
     (graph.spec,) = graph.specs
     del graph.batch, graph.ptr
+    if roles is not None:
+        numbers = {role: number for number, role in enumerate(roles, 1)}
+        graph.role = graph.speaker.new_tensor([numbers.get(name, 0) for name in names])
     if len({x.size(1) for x in features.values()}) == 1:
         graph.derive(x=graph.node_features())
     return graph
@@ -88,6 +94,7 @@ def batch_dialogues(
     *,
     gamma: float = 0.7,
     window: Window | None = None,
+    role: Tensor | np.ndarray | None = None,
     edges: bool | None = None,
 ) -> DialogueGraph:
     """Build a batch straight from the rows of consecutive dialogues.
@@ -103,6 +110,7 @@ def batch_dialogues(
         y: Class numbers, or `UNLABELLED`.
         gamma: As in `build_dialogue_graph`.
         window: As in `build_dialogue_graph`.
+        role: Each utterance's role from 1, or 0 for a speaker who has none.
         edges: As in `build_dialogue_graph`.
     """
     inputs.check_gamma(gamma)
@@ -119,6 +127,7 @@ def batch_dialogues(
     node_counts = sizes * len(modalities)
     graph = DialogueGraph(
         speaker=indices(speaker),
+        role=None if role is None else indices(role),
         y=indices(np.full(sizes.sum(), UNLABELLED) if y is None else y),
         batch=indices(np.arange(len(sizes)).repeat(node_counts)),
         ptr=indices(np.append(0, node_counts.cumsum())),

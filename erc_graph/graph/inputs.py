@@ -17,10 +17,10 @@ from .data import DialogueGraph
 Window = tuple[int | None, int | None]
 
 
-# The attributes that a graph holds beside its modalities, and that of a shard of a batch.
+# The attributes that a graph holds beside its modalities, and those of a training batch.
 _ATTRIBUTES = {
     *("speaker", "present", "spec", "as_built", "node_type", "utterance_index", "edge_type"),
-    *("ptr", "shard"),
+    *("ptr", "role", "fold", "shard"),
 }
 _MODULE_NAMES = set(dir(torch.nn.ModuleDict()))
 

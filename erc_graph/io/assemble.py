@@ -93,7 +93,9 @@ def assemble(
     files = [*map(Path, frame["file"].unique()), *source.files, *filter(None, [recording])]
     sources = tuple(file.absolute() for file in files)
     table, rest = table.reset_index(drop=True), (sources, source.vector_names, source.extractors)
-    return Corpus(source.name, table, frame, order, ptr, [*classes], vectors, *rest)
+    return Corpus(
+        source.name, table, frame, order, ptr, [*classes], vectors, *rest, source.from_papers
+    )
 
 
 def _text(cells: pd.Series) -> pd.Series:

@@ -38,6 +38,7 @@ class Corpus:
         sources: The files that were read, which no output may replace.
         vector_names: The names of the columns of `vectors`, where a header gave them.
         extractors: By modality, any that suits this input better than the usual default.
+        from_papers: Whether it is one of the papers' feature pickles.
     """
 
     name: str
@@ -50,6 +51,7 @@ class Corpus:
     sources: tuple[Path, ...] = ()
     vector_names: dict[str, list[str]] = field(default_factory=dict)
     extractors: dict[str, str] = field(default_factory=dict)
+    from_papers: bool = False
 
     def __repr__(self) -> str:
         sizes = f"dialogues={len(self.ptr) - 1}, utterances={len(self)}"

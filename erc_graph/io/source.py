@@ -25,6 +25,7 @@ class Source:
         vector_names: The names of their columns, where a header gave them.
         files: Files read besides those in the index.
         extractors: By modality, any that suits this input better than the usual default.
+        from_papers: Whether it is one of the papers' feature pickles.
     """
 
     table: pd.DataFrame
@@ -35,6 +36,7 @@ class Source:
     vector_names: dict[str, list[str]] = field(default_factory=dict)
     files: list[Path] = field(default_factory=list)
     extractors: dict[str, str] = field(default_factory=dict)
+    from_papers: bool = False
 
 
 def located(table: pd.DataFrame, file: Path | str, rows: Iterable | None = None) -> pd.DataFrame:

@@ -51,6 +51,7 @@ class Exportable(torch.nn.Module):
     Shapes:
         `[utterances, width]` for each modality, with rows of NaN where it is missing, and
         `[utterances]` slots as from `graph.speaker_slots`, to logits `[utterances, classes]`.
+        A model that knows roles also takes `[utterances]` of those, as in a graph's `role`.
     """
 
     def __init__(
@@ -63,12 +64,14 @@ class Exportable(torch.nn.Module):
         self.model, self.gamma, self.reach = model, float(gamma), window_reach(window)
         self.train(model.training)
 
-    def forward(self, features: Mapping[str, Tensor], speaker: Tensor) -> Tensor:
+    def forward(
+        self, features: Mapping[str, Tensor], speaker: Tensor, role: Tensor | None = None
+    ) -> Tensor:
         given = {name: features[name] for name in self.model.in_channels}
         present = ~torch.stack([x[:, 0] for x in given.values()], 1).isnan()
         one = ops.is_tracing()
         ragged = ops.OneSequence(speaker) if one else ops.Ragged([len(speaker)], speaker.device)
         shape = (np.array([value]) for value in (*self.reach, self.gamma))
         zeroed = {name: x.nan_to_num(0.0) for name, x in given.items()}
-        dialogues = Dialogues(zeroed, speaker, ragged, ops.Topology(ragged, present, *shape))
+        dialogues = Dialogues(zeroed, speaker, ragged, ops.Topology(ragged, present, *shape), role)
         return self.model.run(dialogues).logits

@@ -48,6 +48,9 @@ class DialogueModel(torch.nn.Module):
     presets: ClassVar[dict[str, dict[str, Any]]] = {}
     """The settings that differ on a known corpus, by its name."""
 
+    recipe: ClassVar[dict[str, Any]] = {}
+    """Settings of ours that replace both, unless `paper` is set. Subclasses do not inherit it."""
+
     follows_window: ClassVar[bool] = False
     """Whether the graph's window shapes the model. If not, a windowed graph is refused."""
 

@@ -36,6 +36,7 @@ class DeepGCNVariant(DialogueModel):
         eta: float = 0.5,
         dropout: float = 0.4,
         topicdiff: TopicOptions = False,
+        num_roles: int | None = None,
     ) -> None:
         super().__init__(in_channels, num_classes)
         self.hidden_channels, self.topicdiff = hidden_channels, topicdiff
@@ -46,6 +47,7 @@ class DeepGCNVariant(DialogueModel):
             alpha=alpha,
             eta=eta,
             dropout=dropout,
+            num_roles=num_roles,
         )
         self.new_head = partial(
             nn.classifier, hidden_channels=hidden_channels, num_classes=num_classes, dropout=dropout
@@ -69,4 +71,6 @@ class OneGraph(DeepGCNVariant):
 
     def classify(self, features: dict[str, Tensor], dialogues: Dialogues) -> Tensor:
         fused = self.fuse(features, dialogues)
-        return self.head(self.graph(fused, dialogues.speaker, self.topology(dialogues).merged()))
+        return self.head(
+            self.graph(fused, dialogues.speaker, self.topology(dialogues).merged(), dialogues.role)
+        )

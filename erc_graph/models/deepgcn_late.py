@@ -49,7 +49,7 @@ class DeepGCNLate(DeepGCNVariant):
     def classify(self, features: dict[str, Tensor], dialogues: Dialogues) -> Tensor:
         topology = self.topology(dialogues)
         outputs = {
-            name: graph(features[name], dialogues.speaker, topology.select([view]))
+            name: graph(features[name], dialogues.speaker, topology.select([view]), dialogues.role)
             for view, (name, graph) in enumerate(self.graphs.items())
         }
         return self.head(self.fusion(outputs))

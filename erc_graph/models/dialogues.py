@@ -28,12 +28,16 @@ class Dialogues:
         speaker: `[utterances]`, slots local to each dialogue.
         ragged: Which rows form each dialogue.
         topology: The graph among the model's modalities, listed only if it has to be.
+        role: `[utterances]`, each speaker's role from 1, or 0; `None` if nobody has one.
+        fold: `[utterances]`, in training: which of a `DirectPath`'s fits left each one out.
     """
 
     features: dict[str, Tensor]
     speaker: Tensor
     ragged: ops.Ragged
     topology: ops.Topology | ops.EdgeList
+    role: Tensor | None = None
+    fold: Tensor | None = None
 
     @property
     def present(self) -> Tensor:
@@ -70,7 +74,8 @@ class Dialogues:
         topology = _follow_edges(graph, blocks, list_edges)
         if tuple(in_channels) != modalities:
             topology = topology.select([modalities.index(name) for name in in_channels])
-        return cls({name: features[name] for name in in_channels}, graph.speaker, ragged, topology)
+        used = {name: features[name] for name in in_channels}
+        return cls(used, graph.speaker, ragged, topology, graph.get("role"), graph.get("fold"))
 
 
 def _check_nodes(graph: DialogueGraph, total: int) -> None:

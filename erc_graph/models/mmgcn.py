@@ -7,7 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .. import nn
+from .. import nn, ops
+from ..errors import InputError
+from ..nn.speaker_relations import REACH
 from .base import DialogueModel, TopicOptions
 from .dialogues import Dialogues
 from .registry import register
@@ -18,7 +20,8 @@ class MMGCN(DialogueModel):
     """Hu et al. 2021, https://arxiv.org/abs/2107.06779.
 
     Edge weights are recomputed from the encoded nodes at every step, with the graph's `gamma` and
-    `window`, and gradients flow through them.
+    `window`, and gradients flow through them. The defaults are the paper's model; the last four
+    arguments are ours, and training turns them on unless it is asked for the `paper`.
 
     Args:
         in_channels: The feature width of each modality to use.
@@ -32,6 +35,10 @@ class MMGCN(DialogueModel):
         residual: If false, the layers are a plain GCN's, with no residual or identity mapping.
         bidirectional: If false, the text LSTM reads only the past.
         topicdiff: True, or arguments of `nn.ModalityTopics`, to append topics to the encodings.
+        num_roles: If given, speakers are embedded by the graph's `role`, not by their slot.
+        direct: Add the logits of a linear path from the features. The rest then starts at zero.
+        relations: Add a graph layer over that path's probabilities, if there are graph layers.
+        input_dropout: Applied to the features, except on the direct path.
     """
 
     training_defaults: ClassVar[dict[str, Any]] = {
@@ -40,6 +47,15 @@ class MMGCN(DialogueModel):
         "batch_size": 16,
     }
     presets: ClassVar[dict[str, dict[str, Any]]] = {"meld": {"focal_gamma": 2.0}}
+    recipe: ClassVar[dict[str, Any]] = {
+        "learning_rate": 1e-3,
+        "weight_decay": 6.0,
+        "decoupled_weight_decay": True,
+        "average_epochs": 1.0,
+        "epochs": 30,
+        "patience": 5,
+        "model_options": {"direct": True, "relations": True, "input_dropout": 0.5},
+    }
     past_only_options: ClassVar[dict[str, Any] | None] = {"bidirectional": False}
     follows_window = True
     follows_edges = True
@@ -58,22 +74,70 @@ class MMGCN(DialogueModel):
         residual: bool = True,
         bidirectional: bool = True,
         topicdiff: TopicOptions = False,
+        num_roles: int | None = None,
+        direct: bool = False,
+        relations: bool = False,
+        input_dropout: float = 0.0,
     ) -> None:
         super().__init__(in_channels, num_classes)
         self.encoder = nn.ModalityEncoder(self.in_channels, hidden_channels, bidirectional)
         widths = self.add_topics(dict.fromkeys(self.in_channels, hidden_channels), topicdiff)
-        self.speaker = nn.SpeakerEmbedding(speaker_channels)
+        self.speaker = nn.SpeakerEmbedding(speaker_channels, num_roles=num_roles)
         width = max(widths.values()) + speaker_channels
         self.gcn = nn.DeepGCN(width, num_layers, alpha, eta, dropout, residual)
         self.head = nn.classifier(2 * len(widths) * width, hidden_channels, num_classes, dropout)
+        if relations and not direct:
+            raise InputError("relations work on the logits of the direct path; set both or neither")
+        self.input_dropout = input_dropout
+        self.direct = nn.DirectPath(self.in_channels, num_classes) if direct else None
+        self.relations = nn.SpeakerRelations(num_classes) if relations and num_layers else None
+        if direct:
+            # A shift for each row of the speaker embedding, and a gain on the direct path.
+            rows = self.speaker.num_slots if speaker_channels else 1
+            self.shift = torch.nn.Parameter(torch.empty(rows, num_classes))
+            self.gain = torch.nn.Parameter(torch.empty(()))
+            self._start_at_the_direct_path()
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        if self.direct:
+            self._start_at_the_direct_path()
+
+    def _start_at_the_direct_path(self) -> None:
+        for parameter in (*self.head[-1].parameters(), self.shift, self.gain):
+            torch.nn.init.zeros_(parameter)
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        """The few weights that work on logits have far to go, and get a rate of their own."""
+        groups = super().parameter_groups()
+        if not self.direct:
+            return groups
+        few = [self.shift, self.gain, *(self.relations.parameters() if self.relations else ())]
+        groups[0]["params"] = [p for p in groups[0]["params"] if all(p is not q for q in few)]
+        return [*groups, {"params": few, "lr": 1e-2, "weight_decay": 1e-4}]
 
     def encode(self, dialogues: Dialogues) -> dict[str, Tensor]:
-        return self.encoder(dialogues.features, dialogues.ragged)
+        features = dialogues.features
+        if self.input_dropout:
+            features = {
+                m: ops.dropout(x, self.input_dropout, self.training) for m, x in features.items()
+            }
+        return self.encoder(features, dialogues.ragged)
 
     def classify(self, features: dict[str, Tensor], dialogues: Dialogues) -> Tensor:
-        nodes = self.speaker(stack_modalities(features), dialogues.speaker)
+        nodes = self.speaker(stack_modalities(features), dialogues.speaker, dialogues.role)
         nodes = nodes * dialogues.present[..., None]
-        return self.head(torch.cat([nodes, self.gcn(nodes, dialogues.topology)], 1).flatten(1))
+        logits = self.head(torch.cat([nodes, self.gcn(nodes, dialogues.topology)], 1).flatten(1))
+        if self.direct is None:
+            return logits
+        alone = self.direct(dialogues.features, dialogues.fold)
+        shift = self.shift[self.speaker.rows(dialogues.speaker, dialogues.role) % len(self.shift)]
+        logits = logits + (1 + self.gain) * alone + shift
+        if self.relations is None:
+            return logits
+        band = dialogues.topology.band(REACH, getattr(self.gcn.convs[0], "edge_mask", None))
+        unusual = (alone.softmax(1) - self.direct.bias.softmax(0)).detach()
+        return logits + self.relations(unusual, dialogues.speaker, band)
 
 
 def stack_modalities(features: Mapping[str, Tensor]) -> Tensor:

@@ -81,6 +81,7 @@ def _logits(model: Module, dialogues: Dialogues, captures: dict) -> Tensor | Non
     if not (
         ops.get_backend() == "auto"
         and isinstance(topology, ops.Topology)
+        and not any(getattr(layer, "by_role", False) for layer in model.children())
         and 0 < topology.ragged.num_rows <= MAX_ROWS
         and topology.ragged.max_length <= MAX_LENGTH
         and all(kernels_for(x) and not x.requires_grad for x in features)

@@ -4,6 +4,7 @@ from .attention import MatchingAttention, RaggedTransformerLayer, dialogue_atten
 from .deep_gcn import DeepGCN
 from .dense import Dropout, Linear, classifier
 from .dialogue_encoder import DialogueEncoder
+from .direct import DirectPath
 from .encoders import ModalityEncoder, SpeakerEmbedding
 from .fusion import ConcatFusion, GatedFusion
 from .gcnii_conv import GCNIIConv
@@ -15,6 +16,7 @@ from .multimodal_transformer import MultimodalTransformer
 from .party_states import PartyStates
 from .recurrent import RaggedRNN
 from .relational import RelationalConv, WindowGraph
+from .speaker_relations import SpeakerRelations
 from .speaker_rnn import SpeakerRNN
 from .topicdiff import ModalityTopics, TopicDiff
 from .utterance_gcn import UtteranceGCN
@@ -23,6 +25,7 @@ __all__ = [
     "ConcatFusion",
     "DeepGCN",
     "DialogueEncoder",
+    "DirectPath",
     "Dropout",
     "GCNIIConv",
     "GatedFusion",
@@ -41,6 +44,7 @@ __all__ = [
     "SideGRU",
     "SpeakerEmbedding",
     "SpeakerRNN",
+    "SpeakerRelations",
     "TopicDiff",
     "UtteranceGCN",
     "WindowGraph",

@@ -1,19 +1,9 @@
-"""PyTorch's `Linear` and `Dropout`, on this library's faster CPU kernels."""
+"""PyTorch's `Linear` and `Dropout`, on this library's faster CPU kernels, and a head."""
 
 import torch
-from torch import Tensor
 
-from .. import ops
-
-
-class Linear(torch.nn.Linear):
-    def forward(self, input: Tensor) -> Tensor:
-        return ops.linear(input, self.weight, self.bias)
-
-
-class Dropout(torch.nn.Dropout):
-    def forward(self, input: Tensor) -> Tensor:
-        return ops.dropout(input, self.p, self.training)
+from ..ops.dense import Dropout as Dropout
+from ..ops.dense import Linear as Linear
 
 
 def classifier(

@@ -42,18 +42,21 @@ class ModalityEncoder(torch.nn.ModuleDict):
 
 
 class SpeakerEmbedding(torch.nn.Module):
-    """Equation 3 with layer normalisation, over slots that are local to a dialogue.
+    """Equation 3 with layer normalisation, over slots that are local to a dialogue, or roles.
 
     Args:
         channels: The embedding's width; 0 turns it off.
         num_slots: Speakers past this many reuse the slots in turn, so any number works.
+        num_roles: If given, a row for each role and one for everyone else, in place of the slots.
+            A slot says who spoke first, which a model must not take for who they are.
     """
 
-    def __init__(self, channels: int, num_slots: int = 32) -> None:
+    def __init__(self, channels: int, num_slots: int = 32, num_roles: int | None = None) -> None:
         super().__init__()
-        self.channels, self.num_slots = channels, num_slots
+        self.channels, self.by_role = channels, num_roles is not None
+        self.num_slots = num_slots if num_roles is None else num_roles + 1
         if channels:
-            self.weight = torch.nn.Parameter(torch.randn(num_slots, channels))
+            self.weight = torch.nn.Parameter(torch.randn(self.num_slots, channels))
             self.norm = torch.nn.LayerNorm(channels)
 
     def reset_parameters(self) -> None:
@@ -61,9 +64,15 @@ class SpeakerEmbedding(torch.nn.Module):
             torch.nn.init.normal_(self.weight)
             self.norm.reset_parameters()
 
-    def forward(self, nodes: Tensor, speaker: Tensor) -> Tensor:
+    def rows(self, speaker: Tensor, role: Tensor | None) -> Tensor:
+        """Each utterance's row of the embedding."""
+        if not self.by_role:
+            return speaker % self.num_slots
+        return torch.zeros_like(speaker) if role is None else role
+
+    def forward(self, nodes: Tensor, speaker: Tensor, role: Tensor | None = None) -> Tensor:
         """Append each utterance's speaker to `[utterances, modalities, channels]` nodes."""
         if not self.channels:
             return nodes
-        embedded = F.embedding(speaker % self.num_slots, self.norm(self.weight))
+        embedded = F.embedding(self.rows(speaker, role), self.norm(self.weight))
         return torch.cat([nodes, embedded[:, None].expand(-1, nodes.size(1), -1)], -1)

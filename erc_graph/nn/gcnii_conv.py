@@ -1,6 +1,7 @@
 """Equation 7 of MMGCN as a layer for any graph."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -145,10 +146,17 @@ class GCNIIConv(MessagePassing):
                 return True
         return False
 
+    @property
+    def edge_mask(self) -> Any:
+        """An explainer's factor on each of the given edges, or `None` if there is no explainer."""
+        if not self.explain:
+            return None
+        return self._edge_mask.sigmoid() if self._apply_sigmoid else self._edge_mask
+
     def explain_message(self, inputs: Tensor, dim_size: int) -> Tensor:
         # Adding self-loops moves existing ones to the end. PyG's version misses that when the
         # number of edges stays the same, so the mask takes the same trip as the weights.
-        mask = self._edge_mask.sigmoid() if self._apply_sigmoid else self._edge_mask
+        mask = self.edge_mask
         if self.add_self_loops:
             _, mask = add_remaining_self_loops(self._given_edges, mask, 1.0, dim_size)
         return inputs * mask.view(-1, 1)

@@ -25,12 +25,15 @@ class UtteranceGCN(torch.nn.Module):
         alpha: float,
         eta: float,
         dropout: float,
+        num_roles: int | None = None,
     ) -> None:
         super().__init__()
-        self.speaker = SpeakerEmbedding(speaker_channels)
+        self.speaker = SpeakerEmbedding(speaker_channels, num_roles=num_roles)
         self.gcn = DeepGCN(in_channels + speaker_channels, num_layers, alpha, eta, dropout)
         self.out_channels = 2 * (in_channels + speaker_channels)
 
-    def forward(self, x: Tensor, speaker: Tensor, topology: ops.Topology) -> Tensor:
-        nodes = self.speaker(x[:, None], speaker) * topology.present[..., None]
+    def forward(
+        self, x: Tensor, speaker: Tensor, topology: ops.Topology, role: Tensor | None = None
+    ) -> Tensor:
+        nodes = self.speaker(x[:, None], speaker, role) * topology.present[..., None]
         return torch.cat([nodes, self.gcn(nodes, topology)], 1).flatten(1)

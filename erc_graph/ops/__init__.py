@@ -7,7 +7,7 @@ from .matrix import Adjacency
 from .ragged import OneSequence, Ragged
 from .recurrent import recurrent
 from .sparse import EdgeAdjacency, SparsePattern, normalize_edges
-from .topology import EdgeList, Topology
+from .topology import EdgeList, Topology, neighbours
 from .tracing import is_tracing
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "is_tracing",
     "linear",
     "listed_adjacency",
+    "neighbours",
     "normalize_edges",
     "recurrent",
     "use_backend",

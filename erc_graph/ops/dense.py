@@ -82,3 +82,13 @@ def dropout(x: Tensor, p: float, training: bool = True) -> Tensor:
     """As `torch.nn.functional.dropout`."""
     kernels = _dense_kernels(x) if training and 0 < p < 1 else None
     return F.dropout(x, p, training) if kernels is None else _Dropout.apply(kernels, x, p)
+
+
+class Linear(torch.nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias)
+
+
+class Dropout(torch.nn.Dropout):
+    def forward(self, input: Tensor) -> Tensor:
+        return dropout(input, self.p, self.training)

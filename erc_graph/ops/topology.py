@@ -20,6 +20,16 @@ TILE_ROWS = 96
 """Kernels may treat this many consecutive rows of a block as one dense matrix."""
 
 
+def neighbours(rows: Tensor, reach: int) -> Tensor:
+    """`[rows, 2 * reach + 1]`: the numbers of the rows around each; the ends repeat."""
+    number = torch.ones_like(rows).cumsum(0) - 1
+    return (
+        (number[:, None] + torch.arange(-reach, reach + 1, device=rows.device))
+        .clamp(min=0)
+        .minimum(number[-1])
+    )
+
+
 @dataclass(frozen=True)
 class Topology:
     """Dense blocks plus diagonals, never listed as edges.
@@ -69,6 +79,17 @@ class Topology:
         gamma = ragged.to_device(self.gamma)[ragged.sequence[target // views]]
         return EdgeList(edge_index, gamma.where(source % views != target % views, 1), self.present)
 
+    def band(self, reach: int, edge_mask: Tensor | None = None) -> Tensor:
+        """1 where a row receives, within some view, from each of its `neighbours`."""
+        ragged, offset = self.ragged, torch.arange(-reach, reach + 1, device=self.present.device)
+        near = neighbours(sequence := ragged.sequence, reach)
+        past, future = ragged.to_device(np.stack([self.past, self.future]))[:, sequence, None]
+        inside = (ragged.position[near] - ragged.position[:, None] == offset) & (
+            sequence[near] == sequence[:, None]
+        )
+        shared = (self.present[near] & self.present[:, None]).any(2)
+        return (inside & shared & (offset >= -past) & (offset <= future)).float()
+
     @property
     def num_views(self) -> int:
         return self.present.size(1)
@@ -112,6 +133,21 @@ class EdgeList:
     @cached_property
     def pattern(self) -> SparsePattern:
         return SparsePattern(self.edge_index, self.present.numel())
+
+    def band(self, reach: int, edge_mask: Tensor | None = None) -> Tensor:
+        """As `Topology.band`. A mask counts by its mean over the edges between two rows."""
+        (rows, views), width = self.present.shape, 2 * reach + 1
+        source, target = self.edge_index // views
+        offset = source - target
+        counted = (offset.abs() <= reach) & (offset != 0) & (self.factor > 0)
+        cell = target * width + offset.clamp(-reach, reach) + reach
+        total, count = (
+            torch.zeros(rows * width, device=cell.device).index_add(
+                0, cell, (counted * each).float()
+            )
+            for each in (1 if edge_mask is None else edge_mask, 1)
+        )
+        return (total / count.clamp(min=1)).view(rows, width)
 
     def select(self, views: list[int]) -> Self:
         """The graph among some of the views.

@@ -1,6 +1,7 @@
 """What one prediction rests on: hide each input in turn, and predict again."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -43,16 +44,35 @@ class Influence:
 
 
 def influence(
-    predictor: Predictor, data: DialogueSet, dialogue: int, position: int, label: int
+    predictor: Predictor,
+    data: DialogueSet,
+    dialogue: int,
+    position: int,
+    label: int,
+    lines: np.ndarray | None = None,
 ) -> Influence:
-    """Explain class `label` at one turn, within the `MAX_CONTEXT` turns around it."""
+    """Explain class `label` at one turn, within the `MAX_CONTEXT` turns around it.
+
+    `lines` are the corpus's, for a run that reads context: a hidden turn is then hidden from that.
+    """
     rows = data.rows(np.array([dialogue]))
     start = max(0, min(position - MAX_CONTEXT // 2, len(rows) - MAX_CONTEXT))
     rows, target = rows[start : start + MAX_CONTEXT], position - start
     present = np.stack([is_present(vectors[rows]) for vectors in data.vectors.values()], 1)
     length, count = present.shape
 
-    whole = _copies(data, rows, np.zeros((1, length, count), bool))
+    def copies(hidden: np.ndarray) -> DialogueSet:
+        made = _copies(data, rows, hidden)
+        if lines is not None:
+            words = hidden[..., list(data.vectors).index("text")]
+            made.vectors["text"] = np.concatenate([text_rows(tuple(mask)) for mask in words])
+        return made
+
+    @lru_cache(2)
+    def text_rows(hidden: tuple[bool, ...]) -> np.ndarray:
+        return predictor.text_rows(without(np.asarray(lines)[rows], np.array(hidden)))
+
+    whole = copies(np.zeros((1, length, count), bool))
     base = predictor.probabilities(whole)[target]
     choices = np.vstack([np.eye(count, dtype=bool), np.ones(count, bool)])
     occluded = np.full((length, count + 1, len(base)), np.nan)
@@ -63,7 +83,7 @@ def influence(
             distinct, repeat = np.unique(masks[useful], axis=0, return_inverse=True)
             hidden = np.zeros((len(distinct), length, count), bool)
             hidden[:, turn] = distinct
-            found = predictor.probabilities(_copies(data, rows, hidden))[target::length]
+            found = predictor.probabilities(copies(hidden))[target::length]
             occluded[turn, useful] = found[repeat.ravel()]
 
     edges = _edge_weights(predictor, whole, target)
@@ -86,6 +106,7 @@ def _copies(data: DialogueSet, rows: np.ndarray, hidden: np.ndarray) -> Dialogue
         data.y[repeated],
         np.arange(len(repeated)),
         np.arange(len(hidden) + 1) * len(rows),
+        data.role[repeated],
     )
 
 

@@ -13,6 +13,7 @@ import erc_graph
 from erc_graph.data.dialogues import DialogueSet, select
 from erc_graph.data.splits import dialogues_in, dialogues_to_score
 from erc_graph.errors import InputError
+from erc_graph.features.lines import spoken_lines
 from erc_graph.files import atomic_path
 from erc_graph.io import Corpus
 from erc_graph.reports.conversations import Conversations, find_turn
@@ -73,7 +74,7 @@ def write_report(
         trained_on=_count_trained_on(corpus, predictor),
         marks=class_marks(predictor.label_names),
         curves=learning_curves(predictor.history, predictor.metrics["best_epoch"]),
-        **_scores(dialogues.y, conversations.probabilities, predictor.target),
+        **_scores(dialogues, conversations.probabilities, predictor.target),
         explained=_explanation(predictor, dialogues, conversations, *place),
         topics=describe_topics(predictor, dialogues, conversations, drawn),
         timelines=[
@@ -111,8 +112,10 @@ def _count_trained_on(corpus: Corpus, predictor: Predictor) -> int:
         return 0
 
 
-def _scores(y: np.ndarray, probabilities: np.ndarray, target: Classification) -> dict[str, Any]:
-    predicted, known = target.decide(probabilities), target.is_labelled(y)
+def _scores(
+    dialogues: DialogueSet, probabilities: np.ndarray, target: Classification
+) -> dict[str, Any]:
+    predicted, known = target.decide(probabilities), target.is_labelled(y := dialogues.y)
     counts = np.bincount(predicted, minlength=target.width)
     if not known.any():
         return {"counts": counts, "scores": None}
@@ -121,7 +124,7 @@ def _scores(y: np.ndarray, probabilities: np.ndarray, target: Classification) ->
     )
     return {
         "counts": counts,
-        "scores": target.scores(y[known], probabilities[known])
+        "scores": target.scores(y[known], probabilities[known], dialogues.dialogue[known])
         | {
             "precision": 100 * precision,
             "recall": 100 * recall,
@@ -140,7 +143,8 @@ def _explanation(
 ) -> dict[str, Any]:
     probabilities = conversations.probabilities[conversations.row(dialogue, position)]
     label = int(conversations.predicted[conversations.row(dialogue, position)])
-    found = influence(predictor, dialogues, dialogue, position, label)
+    lines = spoken_lines(conversations.corpus) if predictor.reads_context else None
+    found = influence(predictor, dialogues, dialogue, position, label, lines)
     strength = np.nan_to_num(np.abs(found.effect))
     edge_shades = None
     if found.edges is not None:

@@ -7,20 +7,20 @@ import torch
 
 from erc_graph.config import Config
 from erc_graph.errors import InputError
-from erc_graph.features.text import DEFAULT_MODEL, TextEncoder, default_text_model
+from erc_graph.features.language import default_encoder
+from erc_graph.features.text import TextEncoder
 from erc_graph.io import Corpus
-from erc_graph.nn.dialogue_encoder import FAMILIES, DialogueEncoder
+from erc_graph.nn.dialogue_encoder import DialogueEncoder
+from erc_graph.ops.window_reader import FAMILIES
 
 ENGLISH_ENCODER = "FacebookAI/roberta-large"
-MULTILINGUAL_ENCODER = "FacebookAI/xlm-roberta-base"
 
 
 def load_pretrained(config: Config, corpus: Corpus) -> tuple[DialogueEncoder, dict[str, Any]]:
     """The encoder that `config` names, and the JSON values that `rebuild` makes it from."""
     name = config.finetune
     if not isinstance(name, str):
-        english = default_text_model(list(corpus.turns.get("text", ()))) == DEFAULT_MODEL
-        name = ENGLISH_ENCODER if english else MULTILINGUAL_ENCODER
+        name = default_encoder(list(corpus.turns.get("text", ())), ENGLISH_ENCODER)
     source = TextEncoder(name)
     _check_family(name, source.config.model_type)
     depth = source.config.num_hidden_layers

@@ -35,6 +35,7 @@ class Run:
     splits: SplitRecord
     history: list[dict[str, float]]
     metrics: dict[str, Any]
+    roles: list[str] | None  # in format 1, an encoder reads every name
     encoder: dict[str, Any] = field(default_factory=dict)  # all but the weights, if fine-tuned
 
     def write(self, folder: Path) -> None:
@@ -54,6 +55,8 @@ class Run:
                 "label_names": self.target.names,
                 "features": self.sources,
                 "temperature": self.target.temperature,
+                "offsets": self.target.offsets,
+                "roles": self.roles,
                 "versions": {"erc-graph": erc_graph.__version__}
                 | {name: metadata.version(name) for name in _LIBRARIES},
             },
@@ -80,8 +83,10 @@ class Run:
                     f"{folder}: the run has format version {version}, and erc_graph "
                     f"{erc_graph.__version__} reads up to {FORMAT_VERSION}; upgrade erc_graph"
                 )
-            target = Classification(about["label_names"], about["temperature"])
-            sources, records = about["features"], {}
+            target = Classification(
+                about["label_names"], about["temperature"], about.get("offsets")
+            )
+            sources, records = about["features"], {"roles": about.get("roles")}
             for part in ("splits.json", "history.json", "metrics.json"):
                 records[part.removesuffix(".json")] = _read_json(folder / part)
             config = Config.from_file(folder / "config.json")

@@ -1,6 +1,6 @@
 """Building and calling a model, whether it is the library's or the user's own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from erc_graph.config import CUSTOM, Config
 from erc_graph.data.dialogues import DialogueSet
 from erc_graph.errors import InputError
 from erc_graph.graph import DialogueGraph
-from erc_graph.models import ModelOutput, Replayed, create_model
+from erc_graph.models import ModelOutput, Replayed, create_model, model_class
 from erc_graph.models.base import with_wanted_edges
 from erc_graph.models.finetuned import FineTuned
 from erc_graph.nn import DialogueEncoder
@@ -25,13 +25,18 @@ def build_model(
     num_classes: int,
     factory: ModelFactory | None,
     encoder: DialogueEncoder | None = None,
+    roles: Sequence[str] = (),
 ) -> Module:
     """A freshly initialised model, which takes its text features from `encoder` if given."""
     if encoder is not None:
-        model = build_model(config, {"text": encoder.width} | in_channels, num_classes, factory)
+        model = build_model(
+            config, {"text": encoder.width} | in_channels, num_classes, factory, None, roles
+        )
         return FineTuned(encoder, model, num_classes, config.past_only)
     if factory is None and config.model != CUSTOM:
         options = config.model_options | {"topicdiff": config.topicdiff}
+        if not config.paper and "num_roles" in model_class(config.model).default_options():
+            options["num_roles"] = len(roles)
         try:
             return create_model(config.model, in_channels, num_classes, **options)
         except InputError:

@@ -14,11 +14,14 @@ from torch.nn import Module
 
 from erc_graph.config import CUSTOM
 from erc_graph.data.dialogues import DialogueSet, select
+from erc_graph.data.roles import with_roles
 from erc_graph.data.splits import dialogues_in, dialogues_to_score
 from erc_graph.devices import choose_device
 from erc_graph.errors import InputError, MissingColumnError
 from erc_graph.features import FeatureReader, widths
+from erc_graph.features.context import ContextEncoder, Turn
 from erc_graph.features.inputs import has_raw
+from erc_graph.features.lines import is_present, without
 from erc_graph.io import Corpus, prediction_table, read_corpus, write_predictions
 from erc_graph.io.predictions import check_output
 from erc_graph.runs.encoder import rebuild
@@ -27,6 +30,8 @@ from erc_graph.runs.network import ModelFactory, Network, build_model
 from erc_graph.runs.stream import Stream
 
 logger = logging.getLogger(__name__)
+
+_LINES_CHECKED = 8
 
 PathLike = str | os.PathLike[str]
 
@@ -45,6 +50,7 @@ class Predictor:
         model: The `torch.nn.Module`.
         config: Every setting of the run.
         label_names: The classes, in the order of the model's outputs.
+        roles: The speakers whom the run knows by name. All others are alike to it.
         metrics: The content of `metrics.json`.
         history: A record for each epoch.
     """
@@ -59,10 +65,16 @@ class Predictor:
     ) -> None:
         self.run, self.config, self.target = run, run.config, run.target
         self.network = Network(model, run.config, run.target.width).eval()
-        self.label_names = run.target.names
+        self.label_names, self.roles = run.target.names, run.roles or []
         self.metrics, self.history = run.metrics, run.history
         device = str(next(model.parameters()).device)
-        self._reader = FeatureReader(run.sources, extractors=extractors, store=store, device=device)
+        self._reader = FeatureReader(
+            run.sources,
+            extractors=extractors,
+            store=store,
+            device=device,
+            text_encoder=run.encoder.get("model", ""),
+        )
         self._reported_missing: set[str] = set()
 
     @property
@@ -120,8 +132,8 @@ class Predictor:
             raise InputError(f"{corpus.turns['file'].iat[0]}: no {split} turn has a label")
         dialogues = self.encode(corpus, allow_missing)
         known = self.target.is_labelled(dialogues.y)
-        scores = self.target.scores(dialogues.y[known], self.probabilities(dialogues)[known])
-        return {"split": split} | scores
+        scored = dialogues.y, self.probabilities(dialogues), dialogues.dialogue
+        return {"split": split} | self.target.scores(*(column[known] for column in scored))
 
     def stream(self) -> Stream:
         """Start a conversation to label one turn at a time. The run must be `past_only`."""
@@ -132,7 +144,26 @@ class Predictor:
     ) -> DialogueSet:
         """The scaled features of a corpus from `read`; the options are `FeatureReader`'s."""
         vectors = self._reader(corpus, allow_missing, allow_empty).vectors
-        return DialogueSet.from_corpus(corpus, vectors, self.run.scalers, self.target)
+        return DialogueSet.from_corpus(corpus, vectors, self.run.scalers, self.target, self.roles)
+
+    @property
+    def reads_context(self) -> bool:
+        """Whether a turn's row of text depends on the other turns, as `text_rows` gives it."""
+        return bool(self.config.finetune) or isinstance(
+            self._reader.extractors.get("text"), ContextEncoder
+        )
+
+    def text_rows(
+        self, lines: np.ndarray, first: int = 0, memory: dict | None = None
+    ) -> np.ndarray:
+        """What the model gets for one dialogue's lines from `first` on. Nothing is stored."""
+        self._reader.check_language([line.text for line in lines[-_LINES_CHECKED:]])
+        if self.config.finetune:
+            return lines[first:]
+        encoder: Any = self._reader.extractors["text"]
+        dialogue = [*map(str, lines)]
+        vectors = encoder.extract([Turn(dialogue, i) for i in range(first, len(lines))], memory)
+        return self.run.scalers["text"](without(vectors, ~is_present(lines[first:])))
 
     def probabilities(self, dialogues: DialogueSet) -> np.ndarray:
         """`[turns, classes]` in input order, calibrated: what every prediction shows."""
@@ -157,6 +188,8 @@ class Predictor:
         usual = {"m3ed_split": self.config.m3ed_split, "modalities": list(self.run.sources)}
         reading = {"labels": False} | usual | reading
         corpus = self._read_corpus(data, columns or {}, reading)
+        if self.run.roles is not None:
+            corpus = with_roles(corpus, self.roles)
         if split != "all":
             corpus = select(corpus, dialogues_in(corpus, split, self.run.splits))
         if isinstance(data, list | tuple | Mapping):
@@ -208,7 +241,9 @@ def load(
     in_channels = widths(stored.sources)
     with torch.random.fork_rng(devices=[]):
         encoder = rebuild(stored.encoder) if stored.config.finetune else None
-        network = build_model(stored.config, in_channels, stored.target.width, model, encoder)
+        network = build_model(
+            stored.config, in_channels, stored.target.width, model, encoder, stored.roles or ()
+        )
     try:
         network.load_state_dict(stored.weights)
     except RuntimeError as error:

@@ -49,7 +49,7 @@ def _step_cost(job: Job, data: PreparedData, device: torch.device) -> Record:
     batches = [batch.to(device) for batch in islice(epoch_batches(data, config, 0), BATCHES)]
 
     def new_stepper() -> Callable[[Sequence[DialogueGraph]], float]:
-        model = build_model(config, data.in_channels, len(data.corpus.label_names), None)
+        model = build_model(config, data.in_channels, data.target.width, None, None, data.roles)
         task = Task(model, data, config).to(device)
         optimizer = task.configure_optimizers()
 

@@ -77,7 +77,7 @@ class Planner:
         config = data.resolve(given)
         with isolate_rng(include_cuda=False):
             build_model(config, dict.fromkeys(data.sources, 8) | data.in_channels, 2, None)
-        settings = deciding_settings(config)
+        settings = deciding_settings(config, data.roles)
         settings["model_options"]["topicdiff"] = settings.pop("topicdiff")
         jobs = []
         for seed in self.seeds:
@@ -106,8 +106,10 @@ class Planner:
         """The user's settings under the variant's, less the options that its model lacks."""
         taken = options_of(variant.settings.get("model", self.given.model))
         options = {k: v for k, v in self.given.model_options.items() if k in taken}
-        return combine(self.given.given | {"model_options": options}, variant.settings)
+        # Every row is scored on the one validation split.
+        given = {"cross_validate": False} | self.given.given | {"model_options": options}
+        return combine(given, variant.settings)
 
 
 def options_of(model: str) -> list[str]:
-    return list(model_class(model).default_options())
+    return list(model_class(model).default_options().keys() - {"num_roles"})

@@ -27,7 +27,7 @@ def run_key(data: PreparedData, config: Config, model: Module, revision: str | N
     """A hash of the data, the settings, the model's layout and its encoder's `revision`."""
     layers = [type(layer).__qualname__ for layer in model.modules()]
     shapes = {name: None if is_lazy(w) else w.shape for name, w in model.named_parameters()}
-    settings = deciding_settings(config)
+    settings = deciding_settings(config, data.roles)
     return digest([fingerprint(data), erc_graph.__version__, settings, layers, shapes, revision])
 
 

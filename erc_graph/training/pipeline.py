@@ -13,11 +13,13 @@ from lightning.pytorch.utilities.seed import isolate_rng
 
 from erc_graph.config import CUSTOM, Config, ConfigLike, combine, resolve
 from erc_graph.data import PreparedData, prepare
+from erc_graph.data.fingerprint import deciding_settings, digest, fingerprint
 from erc_graph.devices import choose_device
 from erc_graph.errors import DivergedError, InputError
 from erc_graph.features import Extractor
 from erc_graph.io import Corpus
 from erc_graph.modalities import MODALITIES
+from erc_graph.nn import DirectPath
 from erc_graph.runs import Predictor
 from erc_graph.runs.destination import Destination
 from erc_graph.runs.encoder import load_pretrained
@@ -25,10 +27,12 @@ from erc_graph.runs.folder import Run
 from erc_graph.runs.network import ModelFactory, build_model
 from erc_graph.training.checkpoint import run_key
 from erc_graph.training.checkpoint_file import CheckpointFile
+from erc_graph.training.cross_validation import is_worthwhile, pooled, rehearse
 from erc_graph.training.finetuning import FineTuningTask
+from erc_graph.training.linear import linear_fit, with_folds
 from erc_graph.training.loaders import Loaders
 from erc_graph.training.ranks import ALONE, Ranks, joined
-from erc_graph.training.scoring import final_metrics
+from erc_graph.training.scoring import Outputs, final_metrics
 from erc_graph.training.task import Task
 from erc_graph.training.trainer import fit
 
@@ -104,15 +108,28 @@ def train_resolved(
     **lightning: Any,
 ) -> Predictor:
     """The work of `train`, once the data is prepared and every setting is resolved."""
-    device = choose_device(config.device)
+    device, rehearsed = choose_device(config.device), []
+
+    def fold_outputs(fold: PreparedData) -> list[Outputs]:
+        task, _ = _new_task(fold, config.model_copy(update={"progress": False}), factory, ranks)
+        epochs: list[Outputs] = []
+        task.keep = epochs.append
+        fit(task, Loaders(fold, ranks))
+        return epochs
+
     with isolate_rng(include_cuda=device.type == "cuda"):
-        seed_everything(config.seed, verbose=False)
-        with ranks.first_then_rest():
-            encoder, about = load_pretrained(config, data.corpus) if config.finetune else (None, {})
-        model = build_model(config, data.in_channels, data.target.width, factory, encoder)
-        task, file = (FineTuningTask if encoder else Task)(model, data, config), None
+        if ranks.size > 1:
+            _check_agreement(
+                digest([fingerprint(data), deciding_settings(config, data.roles)]), ranks
+            )
+        if is_worthwhile(data, config):
+            data = pooled(data)
+            rehearsed = rehearse(data, fold_outputs)
+        data, file = with_folds(data), None
+        task, about = _new_task(data, config, factory, ranks)
+        task.rehearsed = rehearsed
         if checkpoints or ranks.size > 1:
-            key = _agreed(run_key(data, config, model, about.get("revision")), ranks)
+            _check_agreement(key := run_key(data, config, task.model, about.get("revision")), ranks)
             if checkpoints and config.checkpoint_seconds is not None:
                 file = CheckpointFile(checkpoints / f"{key}.safetensors", ranks)
         try:
@@ -122,11 +139,27 @@ def train_resolved(
                 file.path.unlink(missing_ok=True)
             raise
 
-    target, metrics = final_metrics(task.network.to(device), data, task.best_epoch, ranks)
-    records = data.scalers, data.split_record, task.history, metrics, about
-    run = Run(config, target, data.sources, model.state_dict(), *records)
+    val = rehearsed[min(task.best_epoch, len(rehearsed)) - 1] if rehearsed else None
+    target, metrics = final_metrics(task.network.to(device), data, task.best_epoch, ranks, val)
+    records = data.scalers, data.split_record, task.history, metrics, data.roles, about
+    run = Run(config, target, data.sources, task.model.state_dict(), *records)
     own = {name: e for name, e in config.extractors.items() if isinstance(e, Extractor)}
-    return Predictor(run, model, extractors=own, store=config.store)
+    return Predictor(run, task.model, extractors=own, store=config.store)
+
+
+def _new_task(
+    data: PreparedData, config: Config, factory: ModelFactory | None, ranks: Ranks
+) -> tuple[Task, dict[str, Any]]:
+    """A model as its seed makes it, and what a run records of its encoder."""
+    seed_everything(config.seed, verbose=False)
+    with ranks.first_then_rest():
+        encoder, about = load_pretrained(config, data.corpus) if config.finetune else (None, {})
+    model = build_model(config, data.in_channels, data.target.width, factory, encoder, data.roles)
+    if encoder:  # its features change as it trains, so no fit to them would last
+        return FineTuningTask(model, data, config), about
+    if isinstance(direct := getattr(model, "direct", None), DirectPath):
+        direct.fix(ranks.from_first(linear_fit(data)))
+    return Task(model, data, config), about
 
 
 def _prepared(data: Any, given: Config, factory: ModelFactory | None) -> PreparedData:
@@ -140,10 +173,9 @@ def _prepared(data: Any, given: Config, factory: ModelFactory | None) -> Prepare
     return prepare(data, given)
 
 
-def _agreed(key: str, ranks: Ranks) -> str:
+def _check_agreement(key: str, ranks: Ranks) -> None:
     if len(set(ranks.gather(key))) > 1:
         raise InputError(
             "the processes of this job have different data or settings; give them one command and "
             "one store, or set distributed=false to train a model in each"
         )
-    return key

@@ -1,21 +1,27 @@
 """Scoring and calibrating a trained model, which gives `metrics.json`."""
 
 import logging
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
+import torch.nn.functional as F
 
+from erc_graph.config import Config
 from erc_graph.data import PreparedData
 from erc_graph.data.batches import owners
 from erc_graph.models.finetuned import FineTuned, mix
 from erc_graph.runs.network import Network
 from erc_graph.targets import Classification
+from erc_graph.training.linear import linear_fit, side_by_side
 from erc_graph.training.ranks import Ranks
 
 logger = logging.getLogger(__name__)
 
 # A tie goes to the more even mix.
 _MODEL_SHARES = (0.5, 0.25, 0.75, 0.0, 1.0)
+_TURNS_AT_ONCE = 4096
 
 _NOTES = {
     "val": "There was no validation data, so the last epoch was kept, probabilities are not "
@@ -24,65 +30,100 @@ _NOTES = {
 }
 
 
-def labelled_logits(
-    network: Network, data: PreparedData, split: str, ranks: Ranks
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """`y` and each head's logits for a split's labelled turns. One process predicts a dialogue."""
+@dataclass(frozen=True)
+class Outputs:
+    """Labelled turns, with the logits of the model and of a linear classifier of each turn.
+
+    The `baseline` of a fine-tuned model is its encoder's own head.
+    """
+
+    y: np.ndarray
+    dialogue: np.ndarray
+    logits: np.ndarray
+    baseline: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def headlines(
+        self, logits: np.ndarray, target: Classification, config: Config
+    ) -> dict[str, float]:
+        """The scores of some logits on these turns, with the decoding fitted to them."""
+        target = target.calibrated(self.y, logits, config) if config.tune_decisions else target
+        return target.headlines(self.y, target.probabilities(logits))
+
+
+def outputs(network: Network, data: PreparedData, split: str, ranks: Ranks) -> Outputs:
+    """Those of a split, each dialogue of which one process predicts."""
     mine, dialogues, own = data.splits[split], data.dialogues, None
     if ranks.size > 1:
         mine = mine[owners(dialogues, mine, ranks.size) == ranks.rank]
     if len(mine):
-        own = network.predict(dialogues, mine) | {"y": dialogues.y[np.sort(dialogues.rows(mine))]}
-    parts = [part for part in ranks.gather(own) if part]
-    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    known = data.target.is_labelled(y := joined.pop("y"))
-    return y[known], {name: logits[known] for name, logits in joined.items()}
+        heads, rows = network.predict(dialogues, mine), np.sort(dialogues.rows(mine))
+        baseline = (
+            heads["encoder_logits"] if network.config.finetune else _linear_logits(data, rows)
+        )
+        columns = dialogues.y[rows], dialogues.dialogue[rows], heads["logits"], baseline
+        own = Outputs(*(column[data.target.is_labelled(columns[0])] for column in columns))
+    return Outputs.joined([part for part in ranks.gather(own) if part])
+
+
+def _linear_logits(data: PreparedData, rows: np.ndarray) -> np.ndarray:
+    weight, bias = (each[-1] for each in linear_fit(data))
+    chunks = np.array_split(rows, -(-len(rows) // _TURNS_AT_ONCE))
+    return np.concatenate([F.linear(side_by_side(data.dialogues, c), weight, bias) for c in chunks])
 
 
 def final_metrics(
-    network: Network, data: PreparedData, best_epoch: int, ranks: Ranks
+    network: Network, data: PreparedData, best_epoch: int, ranks: Ranks, val: Outputs | None = None
 ) -> tuple[Classification, dict[str, Any]]:
-    """The target with its decoding fitted on validation alone, and each held-out split's scores."""
-    target, model, empty = data.target, network.model, dict.fromkeys(_NOTES)
+    """The target with its decoding fitted on validation alone, and each held-out split's scores.
+
+    `val` stands in for the validation split after cross-validation.
+    """
+    config, model, empty = network.config, network.model, dict.fromkeys(_NOTES)
     metrics: dict[str, Any] = {"best_epoch": best_epoch, "notes": [], **empty}
+    metrics["cross_validated"] = val is not None
     errors: dict[str, Any] = dict(empty)
-    if isinstance(model, FineTuned):
-        metrics |= {"model_share": 0.5, "encoder": dict(empty), "model": dict(empty)}
-
-    def scored(name: str, y: np.ndarray, logits: np.ndarray) -> dict[str, Any]:
-        scores = target.scores(y, target.probabilities(logits))
-        logger.info("%s on %s: %s", name, split, target.summary(scores))
-        return scores
-
+    share, targets = 0.5, dict.fromkeys(["run", "baseline", "model"], data.target)
+    metrics |= {
+        name: dict(empty) for name in (["baseline", "model"] if config.finetune else ["baseline"])
+    }
     for split, note in _NOTES.items():
-        if not len(data.splits[split]):
+        found = outputs(network, data, split, ranks) if len(data.splits[split]) else None
+        if (found := found or (val if split == "val" else None)) is None:
             metrics["notes"].append(note)
             logger.warning(note)
             continue
-        y, heads = labelled_logits(network, data, split, ranks)
-        logits = heads["logits"]
-        if isinstance(model, FineTuned):
-            alone = heads["encoder_logits"]
-            for head, own in {"encoder": alone, "model": logits}.items():
-                metrics[head][split] = scored(f"The {head}'s head", y, own)
+        heads = {"baseline": found.baseline, "run": found.logits}
+        if config.finetune:
+            share = _best_share(found, data.target, config) if split == "val" else share
+            heads |= {"model": found.logits, "run": mix(found.logits, found.baseline, share)}
+        for name, logits in heads.items():
             if split == "val":
-                metrics["model_share"] = _best_share(
-                    target, y, logits, alone, network.config.monitor
-                )
-            logits = mix(logits, alone, metrics["model_share"])
-        if split == "val":
-            target = target.calibrated(y, logits)
-        errors[split] = target.calibration_errors(y, logits)
-        metrics[split] = scored(f"Epoch {best_epoch}", y, logits)
+                targets[name] = data.target.calibrated(found.y, logits, config)
+            probabilities = targets[name].probabilities(logits)
+            scores = targets[name].scores(found.y, probabilities, found.dialogue)
+            metrics.get(name, metrics)[split] = scores
+        errors[split] = targets["run"].calibration_errors(found.y, heads["run"])
+        logger.info(
+            "Epoch %d on %s: %s; a linear classifier of each turn has weighted F1 %.2f",
+            best_epoch,
+            "held-out folds" if found is val else split,
+            data.target.summary(metrics[split]),
+            metrics["baseline"][split]["weighted_f1"],
+        )
     if isinstance(model, FineTuned):
-        model.model_share.fill_(metrics["model_share"])
+        model.model_share.fill_(share)
+        metrics |= {"model_share": share, "encoder": metrics["baseline"]}
+    target = targets["run"]
     return target, metrics | {"calibration": {"temperature": target.temperature, **errors}}
 
 
-def _best_share(
-    target: Classification, y: np.ndarray, logits: np.ndarray, alone: np.ndarray, monitor: str
-) -> float:
+def _best_share(found: Outputs, target: Classification, config: Config) -> float:
     def score(share: float) -> float:
-        return target.headlines(y, target.probabilities(mix(logits, alone, share)))[monitor]
+        logits = mix(found.logits, found.baseline, share)
+        return found.headlines(logits, target, config)[config.monitor]
 
     return max(_MODEL_SHARES, key=score)

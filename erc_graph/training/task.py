@@ -7,6 +7,7 @@ device inside one: the books are kept once an epoch.
 import math
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import lightning.pytorch as pl
@@ -20,7 +21,7 @@ from erc_graph.errors import DivergedError
 from erc_graph.graph import DialogueGraph
 from erc_graph.runs.network import Network
 from erc_graph.training.loaders import Loaders
-from erc_graph.training.scoring import labelled_logits
+from erc_graph.training.scoring import Outputs, outputs
 
 # Guessing among a thousand classes costs 7 nats; only exploding logits cost this many.
 DIVERGED_LOSS = 1e4
@@ -30,6 +31,10 @@ class Task(pl.LightningModule):
     """Trains `model`, and keeps the weights of the epoch with the best validation score.
 
     After each epoch it logs that epoch's record in `history`, for callbacks and loggers.
+
+    Attributes:
+        rehearsed: After cross-validation, its outputs for each epoch, in place of validation.
+        keep: Is given each epoch's validation outputs.
     """
 
     def __init__(self, model: Module, data: PreparedData, config: Config) -> None:
@@ -40,6 +45,8 @@ class Task(pl.LightningModule):
         self.criterion = data.target.loss(config, data.dialogues.y[data.dialogues.rows(train)])
         self.history: list[dict[str, float]] = []
         self.best_epoch = 0
+        self.rehearsed: list[Outputs] = []
+        self.keep: Callable[[Outputs], object] = lambda _: None
         self.best_weights: dict[str, Tensor] = {}
         self.step_logs: dict[str, list[Tensor]] = defaultdict(list)
         # A shard may lack a modality, and with it the layers that read it. DDP warns if it looks
@@ -63,7 +70,10 @@ class Task(pl.LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         rate, decay = self.config.learning_rate, self.config.weight_decay
-        return torch.optim.Adam(self.parameter_groups(), rate, weight_decay=decay, fused=True)
+        kind = {"decoupled_weight_decay": self.config.decoupled_weight_decay}
+        # A group with a decay of its own means an L2 term by it.
+        groups = [g if "weight_decay" in g else g | kind for g in self.parameter_groups()]
+        return torch.optim.Adam(groups, rate, weight_decay=decay, fused=True)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         return groups_of(self.model)
@@ -99,7 +109,7 @@ class Task(pl.LightningModule):
         epoch = len(self.history) + 1
         record = self._mean_losses(loaders)
         self._refuse_divergence(epoch, record)
-        if len(loaders.data.splits["val"]):
+        if len(loaders.data.splits["val"]) or self.rehearsed:
             with torch.autocast(self.device.type, enabled=False):
                 record |= self._validate(loaders)
         self.log_dict(record, batch_size=1)
@@ -129,11 +139,18 @@ class Task(pl.LightningModule):
             )
 
     def _validate(self, loaders: Loaders) -> dict[str, float]:
-        y, heads = labelled_logits(self.network, loaders.data, "val", loaders.ranks)
+        if self.rehearsed:
+            found = self.rehearsed[min(len(self.history), len(self.rehearsed) - 1)]
+        else:
+            found = outputs(self.network, loaders.data, "val", loaders.ranks)
+            self.keep(found)
+        heads = {"val": found.logits} | (
+            {"val_encoder": found.baseline} if self.config.finetune else {}
+        )
         return {
-            f"val_{head.removesuffix('logits')}{name}": score
+            f"{head}_{name}": score
             for head, logits in heads.items()
-            for name, score in self.target.headlines(y, self.target.probabilities(logits)).items()
+            for name, score in found.headlines(logits, self.target, self.config).items()
         }
 
 

@@ -14,7 +14,7 @@ from lightning.pytorch.callbacks import Checkpoint, EarlyStopping, ModelSummary,
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
-from erc_graph.data.fingerprint import deciding_settings
+from erc_graph.config import Config, Trait
 from erc_graph.devices import choose_device
 from erc_graph.training.averaging import MovingAverage
 from erc_graph.training.checkpoint import Resumable
@@ -63,7 +63,9 @@ def fit(
             **placement,
         )
         for each in trainer.loggers:
-            each.log_hyperparams(deciding_settings(config))
+            each.log_hyperparams(
+                config.model_dump(mode="json", exclude=Config.having(Trait.LOCAL, Trait.IN_DATA))
+            )
         trainer.fit(task, datamodule=loaders, ckpt_path=file.find(trainer, task) if file else None)
     if task.best_weights:  # unless a callback ended the first epoch
         task.model.load_state_dict(task.best_weights)
@@ -77,7 +79,7 @@ def _own_callbacks(
     if config.average_epochs:
         steps = math.ceil(task.train_dialogues / config.batch_size)
         yield MovingAverage(config.average_epochs * steps)
-    if config.patience and len(loaders.data.splits["val"]):
+    if config.patience and (len(loaders.data.splits["val"]) or task.rehearsed):
         yield Patience(task.monitor, 0, config.patience, mode="max", check_on_train_epoch_end=False)
     if config.progress and not loaders.ranks.rank:
         yield Progress()

@@ -60,7 +60,7 @@ def test_precedence(tmp_path, monkeypatch):
     monkeypatch.setattr(eg.MMGCN, "training_defaults", from_layer(0, 0.1))
     monkeypatch.setitem(eg.MMGCN.presets, "", from_layer(1, 0.2))
     (tmp_path / "c.yaml").write_text(str(from_layer(2, 0.3)))
-    run = eg.train(toy_table(), config=tmp_path / "c.yaml", average_epochs=0, **QUICK)
+    run = eg.train(toy_table(), config=tmp_path / "c.yaml", average_epochs=0, paper=True, **QUICK)
     assert [getattr(run.config, name) for name in names] == [0.1, 0.2, 0.3, 0]
 
 
@@ -72,6 +72,6 @@ def test_a_config_object_overrides_only_what_it_was_given():
 @pytest.mark.parametrize("model", eg.list_models())
 def test_presets_build_their_models(model):
     for corpus, preset in model_class(model).presets.items():
-        config = resolve(eg.Config(model=model), ["text"], corpus, 100)
+        config = resolve(eg.Config(model=model, paper=True), ["text"], corpus, 100)
         assert preset.get("model_options", {}).items() <= config.model_options.items()
         assert eg.create_model(model, {"text": 8}, 2, **config.model_options).num_classes == 2

@@ -12,12 +12,13 @@ from erc_graph.config import combine, resolve
 STATED = {"learning_rate": 0.123, "seed": 4, "model_options": {"hidden_channels": 24}}
 SWITCHES = [
     {"balanced": True},
+    {"paper": True},
     {"past_only": True},
     {"finetune": "encoder"},
     {"model": "dialogue-rnn"},
     {"model": "mm-dfn", "balanced": True},
 ]
-OFF = {"balanced": False, "past_only": False, "finetune": False, "model": "mmgcn"}
+OFF = {"paper": False, "balanced": False, "past_only": False, "finetune": False, "model": "mmgcn"}
 
 
 def resolved(*layers, corpus="meld", modalities=("text", "audio")):

@@ -29,7 +29,7 @@ def test_cuts_keep_every_dialogue_within_both_limits():
     random = np.random.default_rng(0)
     for _ in range(50):
         lengths = random.geometric(0.05, 30)
-        data = dialogues.DialogueSet({}, None, None, None, np.append(0, lengths.cumsum()))
+        data = dialogues.DialogueSet({}, None, None, None, np.append(0, lengths.cumsum()), None)
         order = random.permutation(30)
         cuts = list(data.cut(order, 4, 60))
         assert np.array_equal(np.concatenate(cuts), order)

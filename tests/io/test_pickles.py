@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from corpus_files import spoken, write
 
+from erc_graph.config import Config
+from erc_graph.data import prepare
 from erc_graph.errors import InputError
 from erc_graph.io import read_corpus
 from erc_graph.io.unpickle import load_plain
@@ -136,3 +138,11 @@ def test_python_2_strings_and_arrays(tmp_path):
     )
     text, array = load_plain(write(tmp_path / "a.pkl", content))
     assert (text, array.tolist()) == ("café", [1.5])
+
+
+def test_a_pickle_gets_the_papers_model_unless_told_otherwise(tmp_path):
+    content = pickle.dumps(fields("meld", "T A V sentences train test none"))
+    data = prepare(write(tmp_path / "features.pkl", content))
+    usual, ours = (data.resolve(Config(**given)) for given in ({}, {"paper": False}))
+    assert (usual.paper, usual.focal_gamma, usual.model_options["direct"]) == (True, 2, False)
+    assert (ours.focal_gamma, ours.model_options["direct"], ours.tune_decisions) == (0, True, True)

@@ -39,13 +39,19 @@ def test_a_checkpoint_of_format_1_is_resumed(tmp_path, caplog):
     shutil.copytree(HERE / "checkpoint-1", tmp_path / ".run.partial/checkpoints")
     settings, losses = expected("resumed-1").values()
     with caplog.at_level("INFO", "erc_graph"):
-        resumed = eg.train(toy_table(12, audio=True), tmp_path / "run", settings)
+        resumed = eg.train(toy_table(12, audio=True), tmp_path / "run", settings, paper=True)
     assert "Resuming after epoch 2" in caplog.text
     assert [record["loss"] for record in resumed.history][:9] == pytest.approx(losses[:9], rel=1e-3)
 
 
 def test_the_runs_of_a_study_of_format_1_count_as_finished(tmp_path):
     out, table = shutil.copytree(HERE / "study-1", tmp_path / "out"), toy_table(12, audio=True)
-    found = eg.run_study("speaker,models", table, out, QUICK, seeds=1, epochs=1, tables_only=True)
+    options = {"seeds": 1, "epochs": 1, "paper": True, "tables_only": True}
+    found = eg.run_study("speaker,models", table, out, QUICK, **options)
     assert found["speaker"]["variant"].tolist() == ["speaker", "no-speaker"]
     assert found["models"]["variant"].tolist() == ["mmgcn", "cmn", "logistic-regression"]
+
+
+def test_a_config_of_format_1_still_asks_for_the_papers_model():
+    config = eg.train(toy_table(audio=True), config=HERE / "run-1/config.json", store=None).config
+    assert config.paper and not (config.tune_decisions or config.model_options["direct"])

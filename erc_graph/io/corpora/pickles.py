@@ -80,7 +80,7 @@ def _read_fields(fields: Any, path: Path) -> Source:
     )
     table = located(table, path)
     refuse(numbers.set_axis(table.index), table["label"].isna(), f"{name} has no label {{}}")
-    source = Source(table, name, _CLASSES.get(name, ()))
+    source = Source(table, name, _CLASSES.get(name, ()), from_papers=True)
     if name == "iemocap" and numbers.max() < 4:
         source.classes = iemocap.CLASSES[:4]
     for modality, position in _FEATURES[len(features)].items():

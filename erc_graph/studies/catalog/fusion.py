@@ -9,7 +9,10 @@ from erc_graph.studies.study import Study
 class Fusion(Study):
     def variants(self) -> list[Variant]:
         names = [name for name in list_models() if issubclass(model_class(name), DeepGCNVariant)]
-        return [Variant(name, "mmgcn", {"model": name}) for name in ["mmgcn", *names]]
+        # The variants have none of our additions, so MMGCN goes without them too.
+        return [
+            Variant(name, "mmgcn", {"model": name, "paper": True}) for name in ["mmgcn", *names]
+        ]
 
 
 STUDY = Fusion

@@ -18,19 +18,19 @@ def logistic_regression(data: PreparedData) -> dict[str, Any]:
     """Scores by split, with `C` chosen on the validation split. A missing modality is its mean."""
     if not (vectors := [data.dialogues.vectors[name] for name in data.in_channels]):
         raise InputError("logistic regression needs feature vectors; leave it out with --variants")
-    x, y = {}, {}
+    x, y, dialogue = {}, {}, {}
     for split, chosen in data.splits.items():
         rows = data.dialogues.rows(chosen)
         if len(rows := rows[data.target.is_labelled(data.dialogues.y[rows])]):
             x[split] = np.nan_to_num(np.hstack([v[rows] for v in vectors]))
-            y[split] = data.dialogues.y[rows]
+            y[split], dialogue[split] = data.dialogues.y[rows], data.dialogues.dialogue[rows]
     train = x.pop("train"), y.pop("train")
     fits = (LogisticRegression(C=c, max_iter=2000).fit(*train) for c in INVERSE_PENALTIES)
 
     def scores(fit: LogisticRegression, split: str) -> dict[str, Any]:
         probabilities = np.zeros((len(y[split]), data.target.width))
         probabilities[:, fit.classes_] = fit.predict_proba(x[split])
-        return data.target.scores(y[split], probabilities)
+        return data.target.scores(y[split], probabilities, dialogue[split])
 
     best = max(fits, key=lambda fit: scores(fit, "val")["weighted_f1"])
     return {"C": best.C} | {split: scores(best, split) for split in x}

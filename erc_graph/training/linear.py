@@ -1,0 +1,120 @@
+"""Logistic regression on single turns: every run's baseline, and the start of a direct path."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from erc_graph import ops
+from erc_graph.data import DialogueSet, PreparedData
+from erc_graph.data.fingerprint import digest
+from erc_graph.nn.direct import LinearFit
+
+FOLDS = 5
+
+# More turns than fill this many values would not move the fit, and are left out.
+_MAX_VALUES = 2**27
+_PENALTY_STEP, _PENALTIES, _ITERATIONS = 3, 14, 20
+
+
+def with_folds(data: PreparedData) -> PreparedData:
+    """Deal the training dialogues into folds, or their turns if the dialogues are too few."""
+    dialogues, train = data.dialogues, data.splits["train"]
+    rows, fold = dialogues.rows(train), np.zeros(len(dialogues.y), np.int64)
+    if len(train) >= FOLDS:
+        fold[rows] = (np.arange(len(train)) % FOLDS).repeat(dialogues.lengths(train))
+    else:
+        fold[rows] = np.arange(len(rows)) * FOLDS // len(rows)
+    return replace(data, dialogues=replace(dialogues, fold=fold))
+
+
+def side_by_side(dialogues: DialogueSet, rows: np.ndarray) -> Tensor:
+    """The features of these turns, concatenated; a missing modality is its mean."""
+    return torch.from_numpy(np.hstack([x[rows] for x in dialogues.vectors.values()])).nan_to_num_()
+
+
+def linear_fit(data: PreparedData) -> LinearFit:
+    """The fit to the training split of data `with_folds`. Runs on the same data share it.
+
+    Each modality gets the penalty that is best for it alone, by cross-validation. One that then
+    predicts no better than the classes' frequencies gets no weight.
+    """
+    key = digest([data.sources, data.splits["train"].tolist(), data.target.names])
+    if key not in data.linear_fits:
+        dialogues, widths = data.dialogues, list(data.in_channels.values())
+        rows = dialogues.rows(data.splits["train"])
+        rows = rows[data.target.is_labelled(dialogues.y[rows])]
+        rows = rows[
+            :: math.ceil(len(rows) * (sum(widths) + 4 * FOLDS * data.target.width) / _MAX_VALUES)
+        ]
+        y, fold = (
+            torch.from_numpy(np.asarray(each)[rows]) for each in (dialogues.y, dialogues.fold)
+        )
+        problem, x = Problem(y, fold, data.target.width), side_by_side(dialogues, rows)
+        alone = [problem.best_fit(part.contiguous()) for part in x.split(widths, 1)]
+        fit = LinearFit(torch.cat([each.weight for each, _ in alone], 2), alone[0][0].bias)
+        if len(alone) > 1:
+            penalties = torch.tensor([penalty for _, penalty in alone])
+            fit = problem.fit(
+                x, penalties.repeat_interleave(torch.tensor(widths)), fit, 2 * _ITERATIONS
+            )
+        data.linear_fits[key] = fit
+    return data.linear_fits[key]
+
+
+@dataclass
+class Problem:
+    """Labels and their folds. The fits of all folds share each pass over the features."""
+
+    y: Tensor
+    fold: Tensor
+    num_classes: int
+
+    def __post_init__(self) -> None:
+        self.counts = (self.fold[:, None] != torch.arange(FOLDS + 1)).float()[..., None]
+        self.wanted = F.one_hot(self.y, self.num_classes).float()[:, None]
+        self.prior = ((self.counts * self.wanted).sum(0) + 0.5).log().log_softmax(1)
+
+    def best_fit(self, x: Tensor) -> tuple[LinearFit, float]:
+        """Lower the penalty for as long as the held-out loss falls."""
+        fit = LinearFit(torch.zeros(FOLDS + 1, self.num_classes, x.size(1)), self.prior)
+        best, least = (fit, math.inf), self.held_out_loss(x, fit)
+        for step in range(_PENALTIES):
+            penalty = (30 * x.size(1) + len(x) / 10) / _PENALTY_STEP**step
+            fit = self.fit(x, torch.full(x.shape[1:], penalty), fit, _ITERATIONS)
+            if (loss := self.held_out_loss(x, fit)) >= least:
+                break
+            best, least = (fit, penalty), loss
+        return best
+
+    def held_out_loss(self, x: Tensor, fit: LinearFit) -> float:
+        return F.cross_entropy(self._logits(x, fit)[torch.arange(len(x)), self.fold], self.y).item()
+
+    @torch.no_grad()
+    def fit(self, x: Tensor, penalty: Tensor, start: LinearFit, iterations: int) -> LinearFit:
+        """Minimise the summed cross-entropy plus `penalty * weight**2 / 2`, by L-BFGS."""
+        used = penalty.isfinite()
+        fit, penalty = LinearFit(start.weight * used, start.bias.clone()), penalty.where(used, 0)
+        optimizer = torch.optim.LBFGS(fit, max_iter=iterations, line_search_fn="strong_wolfe")
+
+        def loss() -> Tensor:
+            log_p, drift = self._logits(x, fit).log_softmax(2), fit.bias - self.prior
+            error = (log_p.exp() - self.wanted) * self.counts
+            slope = ops.linear(error.flatten(1).T, x.T).view_as(fit.weight)
+            # The slight pull on the bias keeps it finite for a class that a fold lacks.
+            fit.weight.grad, fit.bias.grad = (
+                slope * used + penalty * fit.weight,
+                error.sum(0) + drift / 100,
+            )
+            pull = (penalty * fit.weight.square()).sum() + drift.square().sum() / 100
+            return pull / 2 - (log_p * self.wanted * self.counts).sum(dtype=torch.float64)
+
+        optimizer.step(loss)
+        return LinearFit(*(each.detach() for each in fit))
+
+    def _logits(self, x: Tensor, fit: LinearFit) -> Tensor:
+        logits = ops.linear(x, fit.weight.flatten(0, 1), fit.bias.flatten())
+        return logits.unflatten(1, fit.bias.shape)
