@@ -1,4 +1,4 @@
-"""The studies behind docs/results.md, written to benchmarks/results/studies.
+"""The papers' studies in docs/results.md, written to benchmarks/results/studies.
 
     python benchmarks/studies.py DATA [any flag of `erc-graph study`]
 
@@ -17,5 +17,6 @@ if __name__ == "__main__":
     data, *flags = sys.argv[1:] or sys.exit(__doc__)
     for names, seeds in SEEDS.items():
         command = ["study", *names.split(), data, "--seeds", str(seeds), "--out", str(OUT)]
+        command += ["--paper", "--set", "extractors.text.kind=text-encoder"]
         if status := main([*command, *flags]):
             sys.exit(status)

@@ -6,3 +6,14 @@ SPLITS = ("train", "val", "test")
 UNLABELLED = -100
 
 MAX_UTTERANCES = 100_000
+
+# Text encoders that can read a dialogue, having plain attention and a table of positions; and
+# whether that table starts after the padding token's number.
+ENCODER_FAMILIES = {
+    "bert": False,
+    "distilbert": False,
+    "electra": False,
+    "roberta": True,
+    "xlm-roberta": True,
+    "camembert": True,
+}

@@ -67,7 +67,7 @@ def train_each(table, runs, fault=None, noisy=False):
     """Each run's outcome with its gradients, or its error."""
     if not noisy:
         TopicDiff._noise = lambda _, like: torch.zeros_like(like)
-        eg.ops.dropout = torch.nn.functional.dropout = lambda x, *_, **__: x
+        eg.ops.dropout = eg.ops.dense.dropout = lambda x, *_, **__: x
     step, results = Task.on_before_optimizer_step, []
 
     def record(task, optimizer):

@@ -13,7 +13,8 @@ from safetensors.numpy import save_file
 from safetensors.torch import load_file
 from torch_geometric.data import Dataset
 
-from ..config import Config
+from ..config import Config, Trait
+from ..config.recipes import reads_only_the_past
 from ..constants import SPLITS
 from ..data.preparation import prepare
 from ..errors import InputError
@@ -43,6 +44,7 @@ class DialogueDataset(Dataset):
 
     Attributes:
         label_names: The classes, in index order.
+        roles: The speakers whom each graph's `role` counts from 1.
         in_channels: The width of each modality, as models take it.
     """
 
@@ -66,6 +68,7 @@ class DialogueDataset(Dataset):
         super().__init__(os.fspath(root), transform, force_reload=force_reload)
         self._tensors = load_file(self.processed_paths[0])
         self.label_names: list[str] = json.loads(self._metadata()["label_names"])
+        self.roles: list[str] = json.loads(self._metadata().get("roles", "[]"))
         names = {*MODALITIES, *self.config.vectors} & self._tensors.keys()
         order = in_order([*self.config.vectors, *names])
         self.in_channels = {name: self._tensors[name].size(1) for name in order if name in names}
@@ -95,11 +98,17 @@ class DialogueDataset(Dataset):
         data = prepare(self._data(), self.config)
         dialogues, order = data.dialogues, data.dialogues.order
         arrays = {modality: vectors[order] for modality, vectors in dialogues.vectors.items()}
-        arrays |= {"speaker": dialogues.speaker[order], "y": dialogues.y[order]}
+        arrays |= {
+            "speaker": dialogues.speaker[order],
+            "y": dialogues.y[order],
+            "role": dialogues.role[order],
+        }
         arrays |= {"ptr": dialogues.ptr, **data.splits}
         metadata = {
             "format_version": str(FORMAT_VERSION),
             "fingerprint": self._fingerprint(),
+            "past_only": str(reads_only_the_past(self.config)),
+            "roles": json.dumps(data.roles),
             "label_names": json.dumps(data.corpus.label_names),
         }
         with atomic_path(Path(self.processed_paths[0])) as scratch:
@@ -111,13 +120,16 @@ class DialogueDataset(Dataset):
     def get(self, idx: int) -> DialogueGraph:
         number = int(self._tensors[self.split][idx])
         rows = slice(*self._tensors["ptr"][number : number + 2].tolist())
-        return build_dialogue_graph(
+        graph = build_dialogue_graph(
             modalities={modality: self._tensors[modality][rows] for modality in self.in_channels},
             speakers=self._tensors["speaker"][rows],
             labels=self._tensors["y"][rows],
             gamma=self.config.gamma,
             window=self.config.window,
         )
+        if "role" in self._tensors:
+            graph.role = self._tensors["role"][rows]
+        return graph
 
     def _data(self) -> Any:
         return Path(self.raw_dir)
@@ -130,7 +142,12 @@ class DialogueDataset(Dataset):
                 f"{self.processed_paths[0]}: format version {stored['format_version']} is newer "
                 f"than {FORMAT_VERSION}; upgrade erc_graph or delete the file"
             )
-        if self.force_reload or stored.get("fingerprint") != self._fingerprint():
+        past_only = str(reads_only_the_past(self.config))  # which a window can imply
+        if (
+            self.force_reload
+            or stored.get("fingerprint") != self._fingerprint()
+            or stored.get("past_only", past_only) != past_only
+        ):
             self.process()
 
     def _metadata(self) -> dict[str, str]:
@@ -145,5 +162,6 @@ class DialogueDataset(Dataset):
         files = sorted(Path(folder, name) for folder, _, names in walk for name in names)
         stats = [(f, f.stat()) for f in [*files, *self.config.vectors.values()] if f.exists()]
         stamps = [(file.name, stat.st_size, stat.st_mtime_ns) for file, stat in stats]
-        settings = {name: value for name, value in self.config if name not in ("gamma", "window")}
+        unused = {"gamma", "window", *Config.having(Trait.OURS)}
+        settings = {name: value for name, value in self.config if name not in unused}
         return hashlib.sha256(repr((FORMAT_VERSION, stamps, settings)).encode()).hexdigest()

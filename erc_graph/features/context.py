@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from erc_graph.constants import ENCODER_FAMILIES
 from erc_graph.errors import InputError
 from erc_graph.features.language import ENGLISH_ENCODER
 from erc_graph.features.text import TextEncoder
@@ -57,7 +58,7 @@ class ContextEncoder(TextEncoder):
         return {**super().settings, "past_only": self.past_only}
 
     def default_layers(self) -> Sequence[int]:
-        depth = self.config.num_hidden_layers
+        depth = self.outline.get("num_hidden_layers") or self.config.num_hidden_layers
         return range(round(_LOWEST * depth), round(_HIGHEST * depth) + 1)
 
     def extract(self, inputs: Sequence[Any], memory: dict | None = None) -> np.ndarray:
@@ -112,6 +113,4 @@ class ContextEncoder(TextEncoder):
 
 
 def reads_dialogues(encoder: TextEncoder) -> bool:
-    from erc_graph.ops.window_reader import FAMILIES
-
-    return encoder.config.model_type in FAMILIES
+    return encoder.outline.get("model_type") in ENCODER_FAMILIES

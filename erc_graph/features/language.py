@@ -14,7 +14,7 @@ MULTILINGUAL_ENCODER = "FacebookAI/xlm-roberta-base"
 
 # A turn is too short to tell, so neighbours are joined into passages of this many characters.
 _PASSAGE, _PASSAGES = 200, 200
-_LEAST_BYTES = 24
+_LEAST_ASCII = 24
 _ENGLISH_RULED_OUT = 1e-3
 _FOREIGN_SHARE = 0.2
 _ENGLISH_NAMES = re.compile(
@@ -30,7 +30,7 @@ def languages(texts: Sequence[str]) -> list[str]:
     text = " ".join(texts)
     starts = range(0, len(text), max(_PASSAGE, len(text) // _PASSAGES))
     passages = (text[start : start + _PASSAGE] for start in starts)
-    guesses = [_guess(p) for p in passages if len(p.encode(errors="replace")) >= _LEAST_BYTES]
+    guesses = [_guess(p) for p in passages if len(p) >= _LEAST_ASCII or not p.isascii()]
     counts = Counter(filter(None, guesses))
     least = _FOREIGN_SHARE * len(guesses)
     found = [code for code, count in counts.most_common() if count >= least]
@@ -55,7 +55,7 @@ def reads_only_english(encoder: str) -> bool:
 
 def _guess(passage: str) -> str | None:
     """Related languages share their probability, so what counts is whether it may be English."""
-    ranked = dict(_identifier().rank(passage))
+    ranked = dict(_identifier().rank(passage.encode(errors="replace")))
     best = next(iter(ranked))
     return best if best == "en" or ranked["en"] < _ENGLISH_RULED_OUT else None
 

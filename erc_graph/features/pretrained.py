@@ -1,5 +1,6 @@
 """What the Hugging Face extractors share: pinned revisions and safe, lazy loading."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -67,6 +68,19 @@ class PretrainedExtractor(Extractor):
     @cached_property
     def config(self) -> Any:
         return self.load("AutoConfig")
+
+    @cached_property
+    def outline(self) -> dict[str, Any]:
+        """`config` as plain values, without the seconds that importing transformers takes."""
+        from huggingface_hub import try_to_load_from_cache
+
+        file: Any = Path(self.name, "config.json")
+        if not self.is_local:
+            file = try_to_load_from_cache(self.name, file.name, revision=self.revision)
+        try:
+            return dict(json.loads(Path(file).read_bytes()))
+        except (OSError, TypeError, ValueError):  # not downloaded yet, or a fault to be named
+            return self.config.to_dict()
 
     def load_encoder(self, input_name: str | tuple[str, ...], purpose: str) -> Any:
         """The model's encoder in float32, ready for inference."""

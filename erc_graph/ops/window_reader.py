@@ -6,20 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..constants import ENCODER_FAMILIES
 from ..errors import InputError
 from .packed_attention import pack_attention
 from .token_windows import TokenWindow, token_windows
 
-# Families with plain attention and a table of positions, and whether that table starts after
-# the padding token's number.
-FAMILIES = {
-    "bert": False,
-    "distilbert": False,
-    "electra": False,
-    "roberta": True,
-    "xlm-roberta": True,
-    "camembert": True,
-}
 _MAX_WINDOW = 512
 _TOKENS_A_PASS = 2048
 _PLAIN_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
@@ -29,7 +20,7 @@ class WindowReader:
     """Cuts dialogues into windows, and runs them end to end without padding.
 
     Args:
-        transformer: A Hugging Face model of one of `FAMILIES`; it is changed in place.
+        transformer: A Hugging Face model of one of `ENCODER_FAMILIES`; it is changed in place.
         tokenizer: Its `tokenizers.Tokenizer`.
     """
 
@@ -41,7 +32,7 @@ class WindowReader:
             raise InputError("the encoder's tokenizer must put one token on each side of a text")
         self.opening, self.separator = marks
         config = transformer.config
-        self.first_position = config.pad_token_id + 1 if FAMILIES[config.model_type] else 0
+        self.first_position = config.pad_token_id + 1 if ENCODER_FAMILIES[config.model_type] else 0
         self.size = min(config.max_position_embeddings - self.first_position, _MAX_WINDOW)
         transformer.pooler = None
         pack_attention(transformer)

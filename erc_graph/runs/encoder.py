@@ -6,12 +6,12 @@ from typing import Any
 import torch
 
 from erc_graph.config import Config
+from erc_graph.constants import ENCODER_FAMILIES
 from erc_graph.errors import InputError
 from erc_graph.features.language import default_encoder
 from erc_graph.features.text import TextEncoder
 from erc_graph.io import Corpus
 from erc_graph.nn.dialogue_encoder import DialogueEncoder
-from erc_graph.ops.window_reader import FAMILIES
 
 ENGLISH_ENCODER = "FacebookAI/roberta-large"
 
@@ -68,8 +68,8 @@ def _assemble(transformer: Any, record: dict[str, Any]) -> DialogueEncoder:
 
 
 def _check_family(name: str, family: str) -> None:
-    if family not in FAMILIES:
+    if family not in ENCODER_FAMILIES:
         raise InputError(
             f"{name} is a {family} model, which cannot be fine-tuned here; "
-            f"name one of the families {', '.join(FAMILIES)}"
+            f"name one of the families {', '.join(ENCODER_FAMILIES)}"
         )

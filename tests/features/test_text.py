@@ -16,7 +16,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from erc_graph.errors import InputError
 from erc_graph.features import FeatureReader, SpeechEncoder, TextEncoder, extract_features
-from erc_graph.features.text import DEFAULT_MODEL, MULTILINGUAL_MODEL, default_text_model
+from erc_graph.features.language import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, default_encoder
 
 TEXTS = ["hi", "what do you mean?", "no!"]
 
@@ -71,9 +71,9 @@ def test_a_vector_does_not_depend_on_its_batch(encoder, texts):
 
 
 def test_other_scripts_get_a_multilingual_default():
-    assert default_text_model(["Café, naïve 😀", "?!"]) == DEFAULT_MODEL
-    assert default_text_model(["你好吗", "OK"]) == MULTILINGUAL_MODEL
-    assert default_text_model(["Привет"]) == MULTILINGUAL_MODEL
+    assert default_encoder(["A naïve café, I think 😀", "?!"]) == ENGLISH_ENCODER
+    assert default_encoder(["你好吗", "OK"]) == MULTILINGUAL_ENCODER
+    assert default_encoder(["Привет"]) == MULTILINGUAL_ENCODER
 
 
 def test_a_warm_run_imports_no_model_library(folder):

@@ -8,8 +8,10 @@ from encoders import save_text_encoder
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from erc_graph.constants import ENCODER_FAMILIES
 from erc_graph.nn import DialogueEncoder, dialogue_encoder
-from erc_graph.nn.token_windows import token_windows
+from erc_graph.ops import window_reader
+from erc_graph.ops.token_windows import token_windows
 
 SHORT = ["al: hi", "bo: no!", "al: why?"]
 LONG = [f"{'ab'[i % 2]}: {'xyz'[i % 3] * (1 + i % 5)}" for i in range(20)]
@@ -53,7 +55,7 @@ def test_windows_fit_and_own_every_token_once(lengths, size, look_ahead):
             assert (window.own.stop < len(window.tokens)) == (look_ahead and window != windows[-1])
 
 
-@pytest.mark.parametrize("family", dialogue_encoder.FAMILIES)
+@pytest.mark.parametrize("family", ENCODER_FAMILIES)
 def test_values_and_gradients_are_those_of_the_plain_model(tmp_path, family):
     encoder, plain, tokenizer = load(tmp_path, family)
     expected = []
@@ -77,7 +79,7 @@ def test_values_and_gradients_are_those_of_the_plain_model(tmp_path, family):
 
 @pytest.mark.parametrize("past_only", [False, True])
 def test_a_dialogue_is_independent_of_its_batch(encoder, past_only, monkeypatch):
-    monkeypatch.setattr(dialogue_encoder, "_TOKENS_A_PASS", 80)
+    monkeypatch.setattr(window_reader, "_TOKENS_A_PASS", 80)
     together = encoder(SHORT + LONG + SHORT, [3, 20, 3], past_only)
     alone = [encoder(lines, [len(lines)], past_only) for lines in (SHORT, LONG, SHORT)]
     torch.testing.assert_close(together, torch.cat(alone), atol=1e-5, rtol=0)
@@ -104,7 +106,7 @@ def test_typed_special_tokens_stay_text(encoder):
 
 
 def test_recomputed_passes_repeat_their_dropout(encoder, monkeypatch):
-    monkeypatch.setattr(dialogue_encoder, "_TOKENS_A_PASS", 40)
+    monkeypatch.setattr(window_reader, "_TOKENS_A_PASS", 40)
     encoder.train()
 
     def gradients():

@@ -58,6 +58,9 @@ def test_the_command_scores_what_evaluate_scores_however_little_is_drawn(run):
     page, scores = parse("new/page.html"), eg.load(run).evaluate("chat.csv")
 
     headline = [f"{scores[key]:.2f}" for key in ("weighted_f1", "macro_f1", "accuracy")]
+    assert texts(page, "#scores small")[0] == "{:.1f} to {:.1f}".format(
+        *scores["weighted_f1_interval"]
+    )
     assert texts(page, "#scores dd") == [*headline, str(scores["utterances"])]
     matrix = np.array([row[1:] for row in rows(page, "#confusion")], int)
     assert matrix.tolist() == scores["confusion_matrix"]

@@ -75,10 +75,11 @@ def test_topicdiff_keeps_the_users_options(data, tmp_path):
 
 
 def test_models_covers_fusion(data, tmp_path, trained):
-    summary = study("models", data, tmp_path, model_options={"hidden_channels": 20})
+    settings = {"model_options": {"hidden_channels": 20}, "paper": True}
+    summary = study("models", data, tmp_path, **settings)
     assert summary.index.tolist() == [*eg.list_models(), "logistic-regression"]
     assert summary["test_weighted_f1"].notna().all()
-    assert len(study("fusion", data, tmp_path, model_options={"hidden_channels": 20})) == 6
+    assert len(study("fusion", data, tmp_path, model_options=settings["model_options"])) == 6
     assert [run.config.model for run in trained] == eg.list_models()
 
 

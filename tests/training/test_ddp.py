@@ -75,6 +75,7 @@ def test_two_processes_give_the_gradients_and_metrics_of_one(tmp_path):
         PLAIN | {"model": Heads, "model_options": {}, "val_fraction": 0.05, "batch_size": 2},
         PLAIN | {"model": Heads, "model_options": {}, "patience": 1, "epochs": 50},
     ]
+    runs[-1] |= {"tune_decisions": False}  # which would make every epoch tie
     runs[-1] |= {"learning_rate": 0.05, "extractors": {"text": {"kind": "hashing", "width": 1}}}
     alone = in_fork(train_each, TABLE, runs)
     first, second = train_on_two([runs[0] | {"out": tmp_path / "runs/run"}, *runs[1:]])

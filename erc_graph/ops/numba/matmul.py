@@ -16,7 +16,7 @@ Array = np.ndarray
 
 _MATRIX = float32[:, :]
 _ROWS_WORTH_PACKING = 30
-_ROWS_PER_PASS = 1200
+_ROWS_PER_PASS = 384  # few enough that they and their results stay in cache
 NO_BIAS = np.empty(0, np.float32)
 
 
