@@ -24,7 +24,7 @@ from erc_graph.data.batches import epoch_batches
 def command_epochs(data, epochs, checkpoint_seconds):
     with tempfile.TemporaryDirectory() as folder:
         run = f"{folder}/run"
-        flags = ["--out", run, "--epochs", str(epochs), "--device", "cpu", "--quiet"]
+        flags = ["--out", run, "--epochs", str(epochs), "--device", "cpu", "--quiet", "--paper"]
         flags += ["--set", f"checkpoint_seconds={checkpoint_seconds}"]
         if command(["train", data, *flags]):
             raise SystemExit(1)

@@ -15,7 +15,8 @@ def settings():
 
 def model_options():
     def options(cls):
-        return {name: value for name, value in cls.default_options().items() if name != "topicdiff"}
+        shared = ("topicdiff", "num_roles")
+        return {name: value for name, value in cls.default_options().items() if name not in shared}
 
     _by_model("Options and defaults", options)
 

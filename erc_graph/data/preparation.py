@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +31,7 @@ class PreparedData:
         sources: Where each modality's features came from, and their width.
         splits: The dialogue numbers of `train`, `val` and `test`; the last two may be empty.
         roles: The speakers who recur across the training dialogues.
+        past_only: Whether its text was read for a run that sees no later turn.
     """
 
     config: Config
@@ -41,6 +42,7 @@ class PreparedData:
     splits: dict[str, np.ndarray]
     split_record: SplitRecord
     roles: list[str]
+    past_only: bool
     linear_fits: dict[str, Any] = field(default_factory=dict, repr=False)  # shared by its runs
 
     @property
@@ -56,21 +58,18 @@ class PreparedData:
         corpus, dialogues = self.corpus, len(self.splits["train"])
         return resolve(given, self.sources, corpus.name, dialogues, corpus.from_papers)
 
-    def under(self, config: Config) -> Self:
+    def under(self, config: Config) -> "PreparedData":
         """The same data for a run with `config`, which may use fewer modalities."""
         for name in sorted(Config.having(Trait.READING, Trait.PREPARING)):
             if getattr(config, name) != getattr(self.config, name):
                 raise InputError(f"{name} was fixed when the data was prepared; prepare it again")
         if bool(config.finetune) != bool(self.config.finetune):
             raise InputError("finetune was fixed when the data was prepared; prepare it again")
-        past_only = reads_only_the_past(config)
-        if (
-            self.sources.get("text", {}).get("settings", {}).get("past_only", past_only)
-            != past_only
-        ):
+        past_only, text = reads_only_the_past(config), self.sources.get("text", {})
+        if past_only != self.past_only and "past_only" in text.get("settings", ()):
             kept = {name: getattr(self.config, name) for name in ("modalities", "allow_missing")}
             anew = _encoded(self.corpus, config.model_copy(update=kept), self.roles, self.splits)
-            self = replace(anew, config=self.config)  # the text is read with other context
+            return replace(anew, config=self.config).under(config)
         wanted = config.modalities or self.config.modalities or self.sources
         if absent := set(wanted) - set(self.sources) - set(self.config.modalities or ()):
             raise InputError(f"the data was prepared without {min(absent)}; prepare it again")
@@ -113,7 +112,17 @@ def _encoded(
     sizes = (f"{name} {len(d)} ({dialogues.lengths(d).sum()})" for name, d in splits.items())
     logger.info("Dialogues (turns): %s", ", ".join(sizes))
     record = record_splits(corpus, splits)
-    return PreparedData(config, corpus, dialogues, scalers, sources, splits, record, roles)
+    return PreparedData(
+        config,
+        corpus,
+        dialogues,
+        scalers,
+        sources,
+        splits,
+        record,
+        roles,
+        reads_only_the_past(config),
+    )
 
 
 def extract(data: Any, config: ConfigLike = None, **settings: Any) -> Features:

@@ -103,6 +103,6 @@ class WindowReader:
         )
         if memory is not None:
             memory["tokens"] = windows[0].tokens
-        states = sum(out.hidden_states[i] for i in layers) / len(layers) if layers else out[0]
+        states: Any = sum(out.hidden_states[i] for i in layers) / len(layers) if layers else out[0]
         owned = [index for index, owner in enumerate(owners[seen:]) if owner >= 0]
         return torch.tensor(owners[seen:], device=device)[owned], states[0, owned].float()

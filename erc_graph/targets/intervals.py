@@ -47,7 +47,7 @@ def intervals(
     found = {}
     for name, score in from_counts(*counts.sum(1)).items():
         ends = score + widening * (np.percentile(resampled[name], [2.5, 97.5]) - score)
-        ends = np.concatenate([ends, _wilson(score, len(y)), [score]]).clip(0, 100)
+        ends = np.concatenate([ends, _wilson(float(score), len(y)), [score]]).clip(0, 100)
         found[f"{name}_interval"] = [float(ends.min()), float(ends.max())]
     return found
 

@@ -88,6 +88,8 @@ def test_two_processes_give_the_gradients_and_metrics_of_one(tmp_path):
 
 def test_fine_tuning_under_srun_takes_the_same_steps(tmp_path):
     settings = {"finetune": save_text_encoder(tmp_path / "encoder"), "extractors": {}}
+    # Our logits start at zero, where a bias's gradient can be pure rounding, which Adam amplifies.
+    settings["paper"] = True
     runs = [PLAIN | settings | {"finetune_precision": "float32", "finetune_learning_rate": 1e-4}]
     first, _ = train_on_two(runs, launcher="srun")
     assert_close(first, in_fork(train_each, TABLE, runs))
