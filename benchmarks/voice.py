@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.decomposition import PCA
-from sklearn.linear_model import LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
-from sklearn.model_selection import GroupKFold, LeaveOneGroupOut
+from sklearn.model_selection import GridSearchCV, GroupKFold, LeaveOneGroupOut
 from sklearn.preprocessing import StandardScaler
 from timing import write_csv
 
@@ -34,8 +34,11 @@ def held_out_predictions(x: np.ndarray, y: np.ndarray, speaker: np.ndarray) -> n
         scaled = StandardScaler().fit(x[train]).transform(x)
         rotated = PCA().fit(scaled[train]).transform(scaled)  # the same fit, in fewer columns
         inner = list(GroupKFold(3).split(train, groups=speaker[train]))
-        fit = LogisticRegressionCV(
-            Cs=[0.01, 0.1, 1], cv=inner, scoring="neg_log_loss", max_iter=500
+        fit = GridSearchCV(
+            LogisticRegression(max_iter=500),
+            {"C": [0.01, 0.1, 1]},
+            scoring="neg_log_loss",
+            cv=inner,
         )
         predicted[test] = fit.fit(rotated[train], y[train]).predict(rotated[test])
     return predicted

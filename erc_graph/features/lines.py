@@ -36,7 +36,7 @@ def dialogue_lines(
 ) -> np.ndarray:
     """The lines of one dialogue."""
     turns = zip(["", *speakers], speakers, roles, texts, strict=False)
-    lines = [Line(role, text.strip(), now != before) for before, now, role, text in turns]
+    lines = [Line(role, text.strip(), now not in (before, "")) for before, now, role, text in turns]
     return np.array(lines, dtype=object)
 
 

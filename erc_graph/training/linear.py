@@ -18,6 +18,7 @@ FOLDS = 5
 # More turns than fill this many values would not move the fit, and are left out.
 _MAX_VALUES = 2**27
 _PENALTY_STEP, _PENALTIES, _ITERATIONS = 3, 14, 20
+_CHANCE = 0.05
 
 
 def with_folds(data: PreparedData) -> PreparedData:
@@ -79,16 +80,18 @@ class Problem:
         self.prior = ((self.counts * self.wanted).sum(0) + 0.5).log().log_softmax(1)
 
     def best_fit(self, x: Tensor) -> tuple[LinearFit, float]:
-        """Lower the penalty for as long as the held-out loss falls."""
+        """The fit and penalty of least held-out loss, lowering the penalty until that rises."""
         fit = LinearFit(torch.zeros(FOLDS + 1, self.num_classes, x.size(1)), self.prior)
-        best, least = (fit, math.inf), self.held_out_loss(x, fit)
+        tried, least = [(self.held_out_loss(x, fit), fit, math.inf)], math.inf
         for step in range(_PENALTIES):
             penalty = (30 * x.size(1) + len(x) / 10) / _PENALTY_STEP**step
             fit = self.fit(x, torch.full(x.shape[1:], penalty), fit, _ITERATIONS)
-            if (loss := self.held_out_loss(x, fit)) >= least:
+            tried.append((loss := self.held_out_loss(x, fit), fit, penalty))
+            # On few turns the first fits are all but empty, and their losses differ by chance.
+            has_learnt = (least := min(least, loss)) < 0.95 * tried[0][0]
+            if loss > least + (0 if has_learnt else _CHANCE):
                 break
-            best, least = (fit, penalty), loss
-        return best
+        return min(tried, key=lambda each: each[0])[1:]
 
     def held_out_loss(self, x: Tensor, fit: LinearFit) -> float:
         return F.cross_entropy(self._logits(x, fit)[torch.arange(len(x)), self.fold], self.y).item()

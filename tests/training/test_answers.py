@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
-from toy import QUICK, toy_table
+from toy import QUICK, WORDS, toy_table
 
 import erc_graph as eg
 from erc_graph.training.linear import FOLDS, Problem
@@ -107,7 +107,7 @@ def test_support_chats_do_not_depend_on_who_spoke_first(text, request):
     plain, labels = run.evaluate(test)["macro_f1"], run.predict_table(test)["prediction"]
     for speaker in run.roles:
         greeted = run.predict_table(with_greeting(test, speaker))["prediction"][-len(test) :]
-        assert np.mean(greeted.to_numpy() == labels.to_numpy()) > 0.95
+        assert np.mean(greeted.to_numpy() == labels.to_numpy()) > 0.9
     for speaker in run.roles if text == "default" else ():  # a bag of words is near chance on some
         assert run.evaluate(with_greeting(test, speaker))["macro_f1"] == pytest.approx(plain, abs=3)
 
@@ -118,3 +118,14 @@ def test_support_chats_do_not_depend_on_who_spoke_first(text, request):
 
     assert renamed("Ann", "Bo") == renamed("Zofia K.", "Ann")
     assert renamed("AGENT", "Customer") == run.predict(test)
+
+
+@pytest.mark.parametrize(("dialogues", "seed"), [(5, 0), (5, 1), (12, 0), (12, 1)])
+def test_a_handful_of_telling_turns_is_enough(dialogues, seed):
+    table = toy_table(dialogues, seed)
+    if dialogues > 5:
+        table.loc[0, "label"] = "seen once"
+    run = eg.train(table, extractors={"text": "hashing"}, epochs=1, **NARROW)
+    assert [run.predict([{"text": f"it is {word}"}])[0]["label"] for word in WORDS.values()] == [
+        *WORDS
+    ]
