@@ -120,7 +120,8 @@ class Config(pydantic.BaseModel):
     weight_decay: NonNegativeFloat = 3e-5
     """Adam's. TopicDiff has its own."""
     decoupled_weight_decay: Annotated[bool, Trait.OURS] = False
-    """Shrink the weights as AdamW does, in place of adding an L2 term to the loss."""
+    """Shrink the weights as AdamW does, in place of adding an L2 term to the loss. On frozen
+    features, an epoch of over 64 steps shrinks them no more than 64 steps would."""
     focal_gamma: NonNegativeFloat = 0.0
     """The focal loss's exponent; 0 is cross-entropy."""
     class_weights: bool = False

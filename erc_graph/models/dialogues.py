@@ -82,11 +82,11 @@ def _check_nodes(graph: DialogueGraph, total: int) -> None:
     modalities = graph.modalities
     if any(spec.modalities != modalities for spec in graph.specs):
         raise InputError("the graphs of one batch need the same modalities, in the same order")
+    numbered = "edge_index" in graph or "x" in graph  # or else nothing refers to a node
     if (
         graph.num_nodes != total * len(modalities)
         or graph.present.shape != (total, len(modalities))
-        or graph.is_changed("node_type")
-        or graph.is_changed("utterance_index")
+        or (numbered and (graph.is_changed("node_type") or graph.is_changed("utterance_index")))
     ):
         raise InputError(
             "nodes were added, removed or renumbered; build the graph again from its utterances"

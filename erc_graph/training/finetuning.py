@@ -35,6 +35,9 @@ class FineTuningTask(Task):
     def tuned(self) -> Any:
         return self.model
 
+    def weight_decay(self) -> float:
+        return self.config.weight_decay  # the whole training is a few epochs
+
     def parameter_groups(self) -> list[dict[str, Any]]:
         trained = [weight for weight in self.tuned.encoder.parameters() if weight.requires_grad]
         groups = [

@@ -26,6 +26,9 @@ from erc_graph.training.scoring import Outputs, outputs
 # Guessing among a thousand classes costs 7 nats; only exploding logits cost this many.
 DIVERGED_LOSS = 1e4
 
+# An epoch decays the weights at most as much as this many steps would.
+DECAYING_STEPS = 64
+
 
 class Task(pl.LightningModule):
     """Trains `model`, and keeps the weights of the epoch with the best validation score.
@@ -42,6 +45,7 @@ class Task(pl.LightningModule):
         self.config, self.target = config, data.target
         self.network = Network(model, config, data.target.width)
         self.train_dialogues = len(train := data.splits["train"])
+        self.steps_an_epoch = math.ceil(len(train) / config.batch_size)
         self.criterion = data.target.loss(config, data.dialogues.y[data.dialogues.rows(train)])
         self.history: list[dict[str, float]] = []
         self.best_epoch = 0
@@ -69,11 +73,16 @@ class Task(pl.LightningModule):
         self.history, self.best_epoch, self.best_weights = checkpoint["books"]
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        rate, decay = self.config.learning_rate, self.config.weight_decay
+        rate, decay = self.config.learning_rate, self.weight_decay()
         kind = {"decoupled_weight_decay": self.config.decoupled_weight_decay}
         # A group with a decay of its own means an L2 term by it.
         groups = [g if "weight_decay" in g else g | kind for g in self.parameter_groups()]
         return torch.optim.Adam(groups, rate, weight_decay=decay, fused=True)
+
+    def weight_decay(self) -> float:
+        """Decoupled decay acts at every step, and in a long epoch would undo all that is learnt."""
+        share = min(1, DECAYING_STEPS / self.steps_an_epoch)
+        return self.config.weight_decay * (share if self.config.decoupled_weight_decay else 1)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         return groups_of(self.model)

@@ -1,7 +1,6 @@
 """Running a `Task` on Lightning, in one process or with DDP."""
 
 import logging
-import math
 import signal
 import warnings
 from collections.abc import Iterator, Sequence
@@ -77,8 +76,7 @@ def _own_callbacks(
 ) -> Iterator[pl.Callback]:
     config = task.config
     if config.average_epochs:
-        steps = math.ceil(task.train_dialogues / config.batch_size)
-        yield MovingAverage(config.average_epochs * steps)
+        yield MovingAverage(config.average_epochs * task.steps_an_epoch)
     if config.patience and (len(loaders.data.splits["val"]) or task.rehearsed):
         yield Patience(task.monitor, 0, config.patience, mode="max", check_on_train_epoch_end=False)
     if config.progress and not loaders.ranks.rank:

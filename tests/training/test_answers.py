@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from lightning.pytorch import Callback
 from sklearn.linear_model import LogisticRegression
 from toy import QUICK, WORDS, toy_table
 
@@ -129,3 +130,18 @@ def test_a_handful_of_telling_turns_is_enough(dialogues, seed):
     assert [run.predict([{"text": f"it is {word}"}])[0]["label"] for word in WORDS.values()] == [
         *WORDS
     ]
+
+
+def test_a_long_epoch_decays_the_weights_no_more_than_a_short_one():
+    class Decay(Callback):
+        def on_train_start(self, trainer, task):
+            self.an_epoch = (
+                trainer.optimizers[0].param_groups[0]["weight_decay"] * task.steps_an_epoch
+            )
+
+    for dialogues, steps in ((40, 24), (200, 64)):
+        table = toy_table(dialogues, splits=True)
+        eg.train(
+            table, config=QUICK, batch_size=1, weight_decay=2, callbacks=[seen := Decay()], epochs=1
+        )
+        assert seen.an_epoch == pytest.approx(2 * steps)
