@@ -10,6 +10,7 @@ import torch
 
 import erc_graph as eg
 from erc_graph.nn import TopicDiff
+from erc_graph.training import linear
 from erc_graph.training.task import Task
 
 PACKAGE = str(Path(eg.__file__).parent)
@@ -27,6 +28,7 @@ def outcome(predictor):
 def train_until(moment, clock, table, out, settings):
     """Train, and die at that tick of the clock. If it never comes, return how many there were."""
     ticks = itertools.count()
+    linear._PENALTIES = linear._ITERATIONS = 2  # or on a toy table most moments would fall there
 
     def tick():
         if next(ticks) == moment:

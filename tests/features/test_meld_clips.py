@@ -7,7 +7,7 @@ import pandas as pd
 from clips import truncate
 
 from erc_graph.cli import main
-from erc_graph.features import SpeechEncoder, TextEncoder, extract_features
+from erc_graph.features import ContextEncoder, VoiceEncoder, extract_features
 from erc_graph.io import read_corpus
 
 
@@ -31,8 +31,8 @@ def test_from_mp4_to_predictions(real_data, tmp_path, monkeypatch, capsys):
     assert main(["extract", str(clips)]) == 0
     # In the sixth clip the speaker has her back to the camera.
     assert missing_rows(clips) == {"text": [], "audio": [], "visual": [5]}
-    monkeypatch.setattr(TextEncoder, "extract", None)
-    monkeypatch.setattr(SpeechEncoder, "_encode", None)
+    monkeypatch.setattr(ContextEncoder, "extract", None)
+    monkeypatch.setattr(VoiceEncoder, "_encode", None)
     train_and_predict(clips, tmp_path / "whole")
 
     damaged = tmp_path / "clips"

@@ -18,8 +18,8 @@ def plain(data, out, **settings):
 
 
 def test_studies_share_a_run_however_it_is_spelt(data, tmp_path, trained):
-    plain(data, tmp_path, weight_decay=3e-5, model_options={"num_layers": 4})
-    names = ["topicdiff", "modalities", "fusion"]
+    plain(data, tmp_path, weight_decay=6, model_options={"num_layers": 4})
+    names = ["topicdiff", "modalities", "models"]
     variants = "none,text+audio+visual,mmgcn"
     summaries = eg.run_study(names, data, tmp_path, seeds=1, variants=variants)
     assert [len(summary) for summary in summaries.values()] == [1, 1, 1]
@@ -31,7 +31,7 @@ def test_a_study_arrives_at_the_settings_that_train_does(data, tmp_path, trained
     config = eg.Config(epochs=1, device="cpu", progress=False, model_options={"hidden_channels": 8})
     data = replace(data, config=config, corpus=replace(data.corpus, name=corpus))
     plain(data, tmp_path)
-    spelt_out = {"model_options"}
+    spelt_out = {"model_options", "cross_validate"}  # studies keep to the one validation split
     expected = eg.train(data).config.model_dump(exclude=spelt_out)
     assert trained[0].config.model_dump(exclude=spelt_out) == expected
 

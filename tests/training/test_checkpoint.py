@@ -94,14 +94,14 @@ class Noisy(torch.nn.Module):
         return self.linear(self.norm(batch.text) + noise)
 
 
-@pytest.mark.parametrize("kind", ["own model", "fine-tuning", "stops early"])
+@pytest.mark.parametrize("kind", ["default", "own model", "fine-tuning", "stops early"])
 def test_only_the_remaining_epochs_are_trained(tmp_path, interrupted, caplog, kind):
-    settings = {"model": Noisy, "model_options": {}}
+    settings = {"model": Noisy, "model_options": {}} if kind == "own model" else {}
     if kind == "fine-tuning":
         settings = {"finetune": save_text_encoder(tmp_path / "encoder"), "extractors": {}}
     elif kind == "stops early":
         settings = {"patience": 3, "epochs": 50, "table": TABLE.assign(text=TABLE["dialogue"])}
-        settings |= {"modalities": "text"}
+        settings |= {"modalities": "text", "paper": True}  # ours would tie in every epoch
     interrupted(2, **settings)
     table = settings.pop("table", TABLE)
     with caplog.at_level("INFO", "erc_graph"):
