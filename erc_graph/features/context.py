@@ -1,6 +1,6 @@
 """Text features of a turn that is read in its conversation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -65,33 +65,34 @@ class ContextEncoder(TextEncoder):
         """A vector for each `Turn`. A live conversation may keep a `memory` between its turns."""
         import torch
 
-        found = list(self._windows(inputs))
-        rows = torch.tensor([row for dialogue, _ in found for row in dialogue])
-        windows = [window for _, some in found for window in some]
+        wanted, windows, num_turns = self._windows(inputs)
+        rows = torch.full((num_turns,), len(inputs))  # the spare row takes what is only context
+        rows[wanted] = torch.arange(len(inputs))
         sums, counts = torch.zeros(len(inputs) + 1, self.width), torch.zeros(len(inputs) + 1)
         for some in self._reader.passes(windows) if memory is None else zip(windows):
             with torch.no_grad():
                 turns, states = self._reader.read(some, self.past_only, self.layers, memory)
             sums.index_add_(0, owners := rows[turns.cpu()], states.cpu())
             counts += owners.bincount(minlength=len(counts))
-        return (sums / counts[:, None])[:-1].numpy()
+        return (sums / counts[:, None])[rows[wanted]].numpy()
 
-    def _windows(self, inputs: Sequence[Turn]) -> Iterator[tuple[list[int], list["TokenWindow"]]]:
-        """For each dialogue, each turn's row among `inputs`, and the windows that own any of those.
+    def _windows(self, inputs: Sequence[Turn]) -> tuple[list[int], list["TokenWindow"], int]:
+        """Each input's number, the windows that own any input, and the number of turns.
 
-        Windows number the turns across the dialogues. A turn that is only context gets the row
-        after the last.
+        Turns are numbered across the dialogues.
         """
-        first = 0
-        for lines, group in groupby(enumerate(inputs), lambda pair: pair[1].lines):
-            wanted = {turn.position: row for row, turn in group}
-            windows = [
+        wanted, windows, first = [], [], 0
+        for lines, group in groupby(inputs, lambda turn: turn.lines):
+            positions = [turn.position for turn in group]
+            asked = set(positions)
+            windows += [
                 window._replace(turns=[first + turn for turn in window.turns])
                 for window in self._dialogue_windows(lines)
-                if not wanted.keys().isdisjoint(window.turns[window.own])
+                if not asked.isdisjoint(window.turns[window.own])
             ]
-            yield [wanted.get(position, len(inputs)) for position in range(len(lines))], windows
+            wanted += [first + position for position in positions]
             first += len(lines)
+        return wanted, windows, first
 
     def _dialogue_windows(self, lines: Sequence[str]) -> list["TokenWindow"]:
         known, windows = self._last

@@ -179,7 +179,7 @@ def _same(a: Tensor, b: Tensor | None) -> bool:
     if b is None or a.shape != b.shape:
         return False
     if a.is_cpu and b.is_cpu and torch.bfloat16 not in (a.dtype, b.dtype):
-        return bool((a.numpy(force=True) == b.numpy(force=True)).all())  # thrice as fast
+        return bool((a.numpy(force=True) == b.numpy(force=True)).all())  # vectorised
     return torch.equal(a, b.to(a.device))
 
 

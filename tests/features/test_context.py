@@ -11,6 +11,7 @@ from toy import QUICK, toy_table
 
 import erc_graph as eg
 from erc_graph.features import Clip, ContextEncoder, VoiceEncoder, extract_features, read_audio
+from erc_graph.features.context import Turn
 from erc_graph.features.language import default_encoder, languages, reads_only_english
 
 TURNS = [("a", "hi"), ("b", "no!"), ("b", "go"), ("a", "why?")]
@@ -65,6 +66,12 @@ def test_a_dialogue_longer_than_a_call_is_read_alike(encoder, monkeypatch, tmp_p
     assert np.isnan(expected).all(1).nonzero()[0].tolist() == [20]
     monkeypatch.setattr(ContextEncoder, "batch_size", 3)
     np.testing.assert_allclose(vectors(encoder, turns, store=tmp_path), expected, atol=1e-5)
+
+
+def test_turns_may_repeat_and_come_in_any_order(encoder):
+    lines, order = [f"{speaker}: {text}" for speaker, text in TURNS], [2, 0, 2, 3, 0]
+    found = ContextEncoder(encoder).extract([Turn(lines, position) for position in order])
+    np.testing.assert_allclose(found, vectors(encoder, TURNS)[order], atol=1e-5)
 
 
 def test_an_encoder_that_cannot_read_dialogues_reads_turns(tmp_path):
