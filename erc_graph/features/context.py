@@ -86,7 +86,7 @@ class ContextEncoder(TextEncoder):
             positions = [turn.position for turn in group]
             asked = set(positions)
             windows += [
-                window._replace(turns=[first + turn for turn in window.turns])
+                window.after(first)
                 for window in self._dialogue_windows(lines)
                 if not asked.isdisjoint(window.turns[window.own])
             ]

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -86,13 +86,13 @@ class PretrainedExtractor(Extractor):
         """The model's encoder in float32, ready for inference."""
         import torch
 
-        from erc_graph.ops import linear
+        from erc_graph.ops.dense import Linear
 
         model = self.load_model(input_name, purpose).eval().requires_grad_(False).to(self.device)
         if torch.backends.cpu.get_cpu_capability() == "AVX512":  # where it was measured to gain
             for layer in model.modules():
                 if type(layer) is torch.nn.Linear:
-                    vars(layer)["forward"] = partial(linear, weight=layer.weight, bias=layer.bias)
+                    layer.__class__ = Linear
         return model
 
     def load_model(self, input_name: str | tuple[str, ...], purpose: str) -> Any:

@@ -62,7 +62,7 @@ class DialogueEncoder(torch.nn.Module):
         turns, row = self.reader.tokenize(lines), 0
         for length in lengths:
             for window in self.reader.windows(turns[row : row + length], past_only):
-                yield window._replace(turns=[row + turn for turn in window.turns])
+                yield window.after(row)
             row += length
 
     def _read(self, windows: list[TokenWindow], past_only: bool) -> tuple[Tensor, Tensor]:

@@ -11,6 +11,10 @@ class TokenWindow(NamedTuple):
     turns: list[int]
     own: slice
 
+    def after(self, earlier: int) -> "TokenWindow":
+        """The same window, with its turns numbered after `earlier` turns of other dialogues."""
+        return self._replace(turns=[earlier + turn for turn in self.turns])
+
 
 def token_windows(
     turns: Sequence[Sequence[int]], size: int, look_ahead: bool = True

@@ -27,13 +27,14 @@ def logistic_regression(data: PreparedData) -> dict[str, Any]:
     train = x.pop("train"), y.pop("train")
     fits = (LogisticRegression(C=c, max_iter=2000).fit(*train) for c in INVERSE_PENALTIES)
 
-    def scores(fit: LogisticRegression, split: str) -> dict[str, Any]:
+    def judged(fit: LogisticRegression, split: str) -> tuple[np.ndarray, np.ndarray]:
         probabilities = np.zeros((len(y[split]), data.target.width))
         probabilities[:, fit.classes_] = fit.predict_proba(x[split])
-        return data.target.scores(y[split], probabilities, dialogue[split])
+        return y[split], probabilities
 
-    best = max(fits, key=lambda fit: scores(fit, "val")["weighted_f1"])
-    return {"C": best.C} | {split: scores(best, split) for split in x}
+    best = max(fits, key=lambda fit: data.target.headlines(*judged(fit, "val"))["weighted_f1"])
+    scores = {split: data.target.scores(*judged(best, split), dialogue[split]) for split in x}
+    return {"C": best.C} | scores
 
 
 class Models(Study):
