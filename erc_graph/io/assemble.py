@@ -11,11 +11,11 @@ import pandas as pd
 from ..errors import InputError
 from ..modalities import MODALITIES
 from .cells import fold, map_distinct, to_id, to_text, unify
-from .columns import Columns, column_key, header_score, match_columns
+from .columns import Columns, header_score, match_columns
 from .corpus import Corpus
 from .dialogues import group_dialogues
 from .labels import SPLIT_NAMES, find_classes, relabel
-from .media import absolute_paths, recording_columns, spans
+from .media import absolute_paths, media_times, recording_columns
 from .source import Source, listing, refuse
 from .vectors import holds_vectors, stack_cells
 
@@ -85,7 +85,7 @@ def assemble(
         "split": split.where(known, ""),
     }
     turns |= {role: absolute_paths(turns[role]) for role in ("audio", "video") if role in turns}
-    turns |= _times(turns, cells, matched, columns, recording)
+    turns |= media_times(turns, cells, matched, columns, recording)
 
     frame = pd.DataFrame({role: column.to_numpy() for role, column in turns.items()})
     frame["file"], frame["row"] = (table.index.get_level_values(level) for level in (0, 1))
@@ -127,21 +127,3 @@ def _check_absent(role: str, others: pd.DataFrame, where: str) -> None:
             f"or set {role}='' for a single {role}"
         )
     logger.info("%s: no %s column, so all rows have the same %s", where, role, role)
-
-
-def _times(
-    turns: dict[str, pd.Series],
-    cells: dict[str, pd.Series],
-    matched: dict[str, str],
-    columns: Columns,
-    recording: Path | None,
-) -> dict[str, pd.Series]:
-    media = [turns[role][turns[role] != ""] for role in ("audio", "video") if role in turns]
-    shared = any(paths.duplicated().any() for paths in media)
-    if "start" not in cells or "end" not in cells:
-        for paths in media:
-            refuse(paths, paths.duplicated(), "{} serves several turns; add start and end columns")
-        return {}
-    # Beside a clip a turn, a `StartTime` counts from the start of the episode, as MELD's does.
-    meant = recording or "start" in columns or column_key(matched.get("start")) == "start"
-    return spans(cells["start"], cells["end"]) if shared or (media and meant) else {}

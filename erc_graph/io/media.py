@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from .cells import map_distinct, to_seconds
+from .columns import Columns, column_key
 from .source import refuse
 
 KINDS = {
@@ -48,3 +49,21 @@ def spans(start: pd.Series, end: pd.Series) -> dict[str, pd.Series]:
     refuse(start, first.isna() != last.isna(), "give both a start and an end time, or neither")
     refuse(end, last < first, "the end time {} is before the start; correct one of them")
     return {"start": first, "end": last}
+
+
+def media_times(
+    turns: dict[str, pd.Series],
+    cells: dict[str, pd.Series],
+    matched: dict[str, str],
+    columns: Columns,
+    recording: Path | None,
+) -> dict[str, pd.Series]:
+    media = [turns[role][turns[role] != ""] for role in ("audio", "video") if role in turns]
+    shared = any(paths.duplicated().any() for paths in media)
+    if "start" not in cells or "end" not in cells:
+        for paths in media:
+            refuse(paths, paths.duplicated(), "{} serves several turns; add start and end columns")
+        return {}
+    # Beside a clip a turn, a `StartTime` counts from the start of the episode, as MELD's does.
+    meant = recording or "start" in columns or column_key(matched.get("start")) == "start"
+    return spans(cells["start"], cells["end"]) if shared or (media and meant) else {}
