@@ -14,7 +14,7 @@ from erc_graph.features.inputs import has_raw
 from erc_graph.features.language import languages, reads_only_english
 from erc_graph.features.registry import Spec, create_extractor, describe, identity
 from erc_graph.io.corpus import Corpus, Vectors
-from erc_graph.io.keyed_table import in_column_order
+from erc_graph.io.vectors import in_column_order
 
 log = logging.getLogger(__name__)
 

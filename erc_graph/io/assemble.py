@@ -1,27 +1,28 @@
 """From a reader's table to a `Corpus`. Every input takes this one path."""
 
 import logging
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
 from ..modalities import MODALITIES
-from .cells import fold, map_distinct, to_id, to_text, unify
-from .columns import Columns, header_score, match_columns
+from . import advice
+from .cells import fold, joined_key, map_distinct, mended, to_id, to_seconds, to_text, unify
+from .columns import Columns, is_usual, key_columns, match_columns, role_of
 from .corpus import Corpus
-from .dialogues import group_dialogues
-from .labels import SPLIT_NAMES, find_classes, relabel
+from .labels import SPLIT_NAMES, find_classes, relabel, without_placeholders
 from .media import absolute_paths, media_times, recording_columns
-from .source import Source, listing, refuse
+from .moments import in_milliseconds
+from .order import spoken_order
+from .source import Source, refuse
 from .vectors import holds_vectors, stack_cells
 
 logger = logging.getLogger(__name__)
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_WORDS = ("speaker", "text", "label")
+_TIMES = ("start", "end", "time", "date")
 
 
 def assemble(
@@ -34,23 +35,23 @@ def assemble(
     modalities: Sequence[str],
 ) -> Corpus:
     """Interpret a source's columns. The arguments are those of `read_corpus`."""
-    table = source.table
+    table = source.table.copy(deep=False)
     where = table.index[0][0]
     further = [
         m for m in modalities if m not in MODALITIES and m in table and holds_vectors(table[m])
     ]
-    unknown = [name for name in table if not header_score([name], columns) and name not in further]
+    unknown = [name for name in table if not role_of(name, columns) and name not in further]
     columns = {**columns} if labels else {**columns, "label": None}
-    matched = match_columns(table.columns, columns, where)
+    matched, key = _match(table, columns, where)
     matched |= {modality: modality for modality in further}
-    logger.debug("%s: columns %s", where, matched)
+    for name in (matched[role] for role in _WORDS if role in matched):
+        table[name] = mended(table[name])
     implied = {
         role: c for role, c in source.implied.items() if c is not None and role not in columns
     }
     cells = implied | {role: table[name] for role, name in matched.items()}
-    for role in ("dialogue", "speaker"):
-        if role not in {*cells, *columns, *source.implied}:
-            _check_absent(role, table[unknown], where)
+    if key:
+        cells["dialogue"] = joined_key(table[key].apply(_text))
 
     inline = [m for m in (*MODALITIES, *further) if m in cells and holds_vectors(cells[m])]
     vectors = source.vectors | {modality: stack_cells(cells.pop(modality)) for modality in inline}
@@ -60,11 +61,15 @@ def assemble(
         cells |= recording_columns(recording, table.index)
 
     blank = pd.Series("", index=table.index, dtype=object)
-    turns = {role: _text(c) for role, c in cells.items() if role not in ("start", "end")}
+    turns = {role: _text(c) for role, c in cells.items() if role not in _TIMES}
     turns = dict.fromkeys(["dialogue", "speaker", "label", "split"], blank) | turns
     if "dialogue" in cells:
         turns["dialogue"] = map_distinct(turns["dialogue"], to_id)
         _check_filled(turns["dialogue"], "dialogue")
+    elif "dialogue" not in {*columns, *source.implied}:
+        advice.check_dialogue(table[unknown], turns.get("turn"), where)
+    if "speaker" not in {*columns, *source.implied} and not is_usual(matched.get("speaker")):
+        _check_speaker(turns, table[unknown], where)
     if "speaker" in cells and "text" in cells and not vectors:
         said = [
             turns[role] != "" for role in ("speaker", "text", "audio", "video") if role in turns
@@ -76,54 +81,84 @@ def assemble(
     if labels:
         _check_filled(split, "split")
         refuse(turns["split"], ~known, "unknown split {}; write train, val or test")
-    order, ptr = group_dialogues(turns["dialogue"], split, turns.get("turn"))
+    turns["speaker"] = unify(turns["speaker"])
+    number = _number_dialogues(turns["dialogue"], split)
+    key = key or [matched[role] for role in ("dialogue",) if role in matched]
+    order = spoken_order(
+        number,
+        cells,
+        turns,
+        columns,
+        lambda: advice.for_repeated_turns(table[unknown], key, turns["turn"]),
+    )
 
-    classes = find_classes(turns["label"], source.classes) if label_names is None else label_names
-    turns |= {
-        "speaker": unify(turns["speaker"]),
-        "label": relabel(turns["label"], classes),
-        "split": split.where(known, ""),
-    }
+    label = without_placeholders(turns["label"], label_names or ())
+    classes = find_classes(label, source.classes) if label_names is None else label_names
+    turns |= {"label": relabel(label, classes), "split": split.where(known, "")}
     turns |= {role: absolute_paths(turns[role]) for role in ("audio", "video") if role in turns}
+    if {"start", "end", "text"} <= cells.keys() and in_milliseconds(
+        cells["start"], cells["end"], turns["text"]
+    ):
+        logger.info("%s: the start and end times are in milliseconds", where)
+        cells |= {role: to_seconds(cells[role]) / 1000 for role in ("start", "end")}
     turns |= media_times(turns, cells, matched, columns, recording)
 
     frame = pd.DataFrame({role: column.to_numpy() for role, column in turns.items()})
     frame["file"], frame["row"] = (table.index.get_level_values(level) for level in (0, 1))
     table = table.drop(columns=[matched[modality] for modality in inline])
-    files = [*map(Path, frame["file"].unique()), *source.files, *filter(None, [recording])]
+    files = [*map(Path, table.index.unique(0)), *source.files, *filter(None, [recording])]
     sources = tuple(file.absolute() for file in files)
     table, rest = table.reset_index(drop=True), (sources, source.vector_names, source.extractors)
+    ptr = np.append(0, np.bincount(number).cumsum())
     return Corpus(
         source.name, table, frame, order, ptr, [*classes], vectors, *rest, source.from_papers
     )
 
 
+def _match(table: pd.DataFrame, columns: Columns, where: str) -> tuple[dict[str, str], list[str]]:
+    matched = match_columns(table.columns, columns, where)
+    speaker = matched.get("speaker")
+    guessed = speaker and "speaker" not in columns and not is_usual(speaker)
+    if guessed and not advice.holds_names(table[speaker]):
+        del matched["speaker"]
+    logger.debug("%s: columns %s", where, matched)
+    return matched, key_columns(table.columns, columns, where)
+
+
+def _check_speaker(turns: dict[str, pd.Series], others: pd.DataFrame, where: str) -> None:
+    if not advice.tells_speakers_apart(turns["speaker"], turns["dialogue"]):
+        advice.check_speaker(others, turns["dialogue"], where)
+        logger.info("%s: no column tells speakers apart, so each dialogue has one", where)
+
+
+def _number_dialogues(dialogue: pd.Series, split: pd.Series) -> np.ndarray:
+    """Each row's dialogue, numbered in order of first appearance."""
+    ids, splits = pd.factorize(dialogue)[0], pd.factorize(split)[0]
+    number = pd.factorize(ids * (splits.max() + 1) + splits)[0]
+    if number.max() > ids.max():
+        logger.info("Some dialogue ids occur in several splits; each is a dialogue of its own")
+    if (np.diff(number) < 0).any():
+        logger.info("Some dialogues' rows are not adjacent; they are joined by their ids")
+    return number
+
+
 def _text(cells: pd.Series) -> pd.Series:
     try:
-        text = map_distinct(cells, to_text)
+        return map_distinct(cells, to_text).rename(cells.name)
     except TypeError:  # a list cannot be hashed
         nested = np.array([isinstance(cell, list | dict | set | np.ndarray) for cell in cells])
-        refuse(cells, nested, f"column {cells.name!r} holds {{}}; give one value a row")
+        inner = (
+            next(iter(first)) if isinstance(first := cells[nested].iat[0], dict) and first else 0
+        )
+        fix = (
+            f"give one value a row, or map a part of it, such as {cells.name}.{inner}, in `columns`"
+        )
+        refuse(cells, nested, f"column {cells.name!r} holds {{}}; {fix}")
         raise
-    # JSON can hold these, as where a chat export cut an emoji; no encoder or output file can.
-    halves = np.array([not t.isascii() and bool(_SURROGATE.search(t)) for t in text.to_numpy()])
-    refuse(cells, halves, "{} holds half of a Unicode character; delete it")
-    return text
 
 
 def _check_filled(cells: pd.Series, role: str) -> None:
     empty = cells == ""
     if not empty.all():
-        refuse(cells, empty, f"the {role} is empty; give it in every row (unmerge merged cells)")
-
-
-def _check_absent(role: str, others: pd.DataFrame, where: str) -> None:
-    """One dialogue, or one speaker, is assumed only if no other column could say otherwise."""
-    repeating = [name for name in others if 1 < others[name].map(str).nunique() < len(others)]
-    if repeating:
-        raise InputError(
-            f"{where}: no {role} column; if it is one of {listing(repeating)}, name it in "
-            f"`columns`, as in --column {role}={repeating[0]!r}, "
-            f"or set {role}='' for a single {role}"
-        )
-    logger.info("%s: no %s column, so all rows have the same %s", where, role, role)
+        fix = f"give it in every row, or ignore the column with --column {role}=''"
+        refuse(cells, empty, f"the {role} is empty; {fix}")

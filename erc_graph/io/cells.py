@@ -4,6 +4,7 @@ import datetime
 import re
 import unicodedata
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,15 @@ import pandas as pd
 from .source import refuse
 
 _CLOCK = re.compile(r"(?:(\d+):)??(?:(\d+):)?(\d*[.,]?\d+(?:[eE][+-]?\d+)?) ?s?")
+_PLACEHOLDER = re.compile(
+    r"[-–—_?.]*|x{3,}|n[./]?a|na[nt]|null|none|nil|-*undefined-*|<na>|\\n|\((blank|empty)\)"
+    r"|#(n/a|(ref|value|num|null|div/0|spill|calc)!|name\?)"
+)
+# All mojibake has one of these. ftfy takes 20 times as long to say that a text has none.
+_ODD = re.compile(
+    "[\x80-\x9fÂÃ\ud800-\udfff]"
+    "|[\xa0-\u04ff\u2010-\u25ff][\xa0-\u040f\u0450-\u04ff\u2010-\u25ff\ufffd]"
+)
 
 
 def map_distinct(
@@ -38,6 +48,16 @@ def to_id(cell: Any) -> str:
     return text[:-2] if text.endswith((".0", ",0")) and text[:-2].lstrip("-").isdigit() else text
 
 
+def joined_key(parts: pd.DataFrame) -> pd.Series:
+    """One id from several columns, as in `1-2-5`. It is empty only where they all are."""
+    first, *rest = (
+        map_distinct(cells, lambda cell: to_id(cell).replace("-", "--"))
+        for _, cells in parts.items()
+    )
+    key = first.str.cat([each.to_numpy() for each in rest], sep="-")
+    return key.mask(key == "-" * len(rest), "")
+
+
 def fold(name: str) -> str:
     """What is left of a name once case, spaces and a final full stop are ignored."""
     folded = re.sub(r"[\s\u200b\ufeff]", "", unicodedata.normalize("NFKC", name).casefold())
@@ -58,18 +78,38 @@ def natural_key(name: str) -> list[str | int]:
     return [int(part) if i % 2 else part for i, part in enumerate(parts)]
 
 
+def is_placeholder(cell: Any) -> bool:
+    """Whether a cell says only that there is no value."""
+    return bool(_PLACEHOLDER.fullmatch(fold(to_text(cell))))
+
+
+def mended(cells: pd.Series) -> pd.Series:
+    """Undo mojibake such as `itâ€™s`, and replace half an emoji, which no encoder or file takes."""
+    if cells.dtype.kind != "O":
+        return cells
+    values = cells.to_numpy(object)
+    odd = [i for i, c in enumerate(values) if type(c) is str and not c.isascii() and _ODD.search(c)]
+    if not odd:
+        return cells
+    from ftfy import fix_encoding, fixes
+
+    values, mend = values.copy(), cache(lambda text: fixes.fix_surrogates(fix_encoding(text)))
+    values[odd] = [mend(text) for text in values[odd]]
+    return pd.Series(values, index=cells.index, name=cells.name, dtype=object)
+
+
+def parse_seconds(cell: Any) -> float:
+    """Read `12.5`, `12,5`, `01:02.5` or `0:01:02,500`; an empty cell is NaN, and any other -1."""
+    if isinstance(cell, datetime.timedelta):
+        return cell.total_seconds()
+    text = to_text(cell)
+    if not (clock := _CLOCK.fullmatch(text[:100])):
+        return -1 if text else np.nan
+    hours, minutes, seconds = clock.groups("0")
+    return int(hours) * 3600 + int(minutes) * 60 + float(seconds.replace(",", "."))
+
+
 def to_seconds(cells: pd.Series) -> pd.Series:
-    """Read `12.5`, `12,5`, `01:02.5` or `0:01:02,500`; an empty cell is NaN."""
-
-    def parse(cell: Any) -> float:
-        if isinstance(cell, datetime.timedelta):
-            return cell.total_seconds()
-        text = to_text(cell)
-        if not (clock := _CLOCK.fullmatch(text)):
-            return -1 if text else np.nan
-        hours, minutes, seconds = clock.groups("0")
-        return int(hours) * 3600 + int(minutes) * 60 + float(seconds.replace(",", "."))
-
-    seconds = map_distinct(cells, parse, float)
+    seconds = map_distinct(cells, parse_seconds, float)
     refuse(cells, seconds < 0, "{} is not a time; write seconds (62.5) or a clock (00:01:02.5)")
     return seconds

@@ -1,20 +1,52 @@
 """Class names and split names, however they were typed."""
 
+import logging
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from ..errors import InputError
-from .cells import fold, map_distinct, natural_key, unify
+from .cells import fold, is_placeholder, map_distinct, natural_key, unify
 from .source import listing, refuse
+
+logger = logging.getLogger(__name__)
 
 SPLIT_NAMES = {
     **dict.fromkeys(["train", "training", "trn"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "dev", "development"], "val"),
     **dict.fromkeys(["test", "testing", "tst"], "test"),
 }
+_NO_LABEL = re.compile(r"un(label+ed|annotated|known)|nolabel|missing|skip|tbd|todo|-100|-99+")
+_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?")
+_AS_CLASSES = "or list the classes in `label_names`"
+# Rating scales have up to 11 steps. Corpora number up to a few dozen emotions, and leave no gaps.
+_STEPS, _NUMBERS_WITH_GAPS, _NUMBERS = 11, 20, 64
+
+
+def without_placeholders(labels: pd.Series, classes: Sequence[str]) -> pd.Series:
+    """Empty the cells that say that there is no label, unless `classes` holds what they say."""
+    spelled, kept = {name: fold(name) for name in labels.unique()}, set(map(fold, classes))
+    present = {*spelled.values(), *kept}
+    none = [n for n, key in spelled.items() if n and key not in kept and _is_no_label(key, present)]
+    if not none:
+        return labels
+    empty = labels.isin(none)
+    logger.info("%d turns are unlabelled, being marked %s", empty.sum(), listing(none))
+    return labels.mask(empty, "")
+
+
+def _is_no_label(name: str, present: Collection[str]) -> bool:
+    """Some marks are a class of their own in the right company."""
+    if name == "-":
+        return "+" not in present
+    if name == "none":  # which otherwise stands for no emotion
+        return any(other.startswith(("neu", "noemotion")) for other in present)
+    if name == "-1":  # which is also the low end of a scale
+        return "-2" not in present and ("2" in present or not {"0", "1", "+1"} & {*present})
+    return is_placeholder(name) or bool(_NO_LABEL.fullmatch(name))
 
 
 def find_classes(labels: pd.Series, known: Sequence[str]) -> list[str]:
@@ -22,7 +54,48 @@ def find_classes(labels: pd.Series, known: Sequence[str]) -> list[str]:
     found = set(unify(labels).unique()) - {""}
     if found and set(map(fold, found)) <= set(map(fold, known)):
         return list(known)
+    _refuse_several(labels, found)
+    _refuse_scores(labels, found)
     return sorted(found, key=lambda name: (natural_key(name), name))
+
+
+def _refuse_several(labels: pd.Series, found: set[str]) -> None:
+    """`joy, fear` is two labels if those are used apart too; `happy/excited` alone is one."""
+
+    def parts(name: str, marks: str = r"[,;|/+&]| and ") -> set[str]:
+        return {fold(part.strip("[]{}()'\" ")) for part in re.split(marks, name)} - {""}
+
+    whole = set(map(fold, found))
+    uses = Counter(part for name in found for part in parts(name))
+
+    def is_several(name: str) -> bool:
+        if len(each := parts(name)) > 1:
+            return all(uses[p] > 1 for p in each) or any(p in whole and p.isalpha() for p in each)
+        return len(each := parts(name, " ")) > 1 and each <= whole
+
+    refuse(
+        labels,
+        map_distinct(labels, is_several, bool),
+        f"{{}} is several labels, and a turn takes one; keep one or empty the cell, {_AS_CLASSES}",
+    )
+
+
+def _refuse_scores(labels: pd.Series, found: set[str]) -> None:
+    numbers = {float(key.replace(",", ".")) for key in map(fold, found) if _NUMBER.fullmatch(key)}
+    if 2 * len(numbers) <= len(found):
+        return
+    if all(number.is_integer() for number in numbers):
+        has_gaps = max(numbers) - min(numbers) > 1.5 * len(numbers)
+        are_classes = len(numbers) <= (_NUMBERS_WITH_GAPS if has_gaps else _NUMBERS)
+    else:
+        are_classes = len(numbers) <= _STEPS and all((2 * n).is_integer() for n in numbers)
+    if not are_classes:
+        refuse(
+            labels,
+            labels != "",
+            f"the label {{}} is one of {len(numbers)} numbers, which are continuous scores and not "
+            f"classes; group them into a few, {_AS_CLASSES}",
+        )
 
 
 def relabel(labels: pd.Series, classes: Sequence[str]) -> pd.Series:

@@ -5,19 +5,17 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-import numpy as np
 import pandas as pd
 
 from ..constants import SPLITS
 from ..errors import InputError
-from .columns import Columns, match_columns
-from .keyed_table import in_column_order
 from .labels import name_without_split, split_of_file
+from .parts import concatenate
 from .reader import Request
 from .readers import READERS
-from .records import read_records
+from .records import read_records, with_nested_columns
 from .source import Source, listing
 from .text import read_json
 
@@ -27,19 +25,26 @@ T = TypeVar("T")
 
 
 def read_file(path: Path, request: Request) -> Source:
-    found: Source | pd.DataFrame | None
     if (suffix := path.suffix.lower()) == ".json":
-        data = read_json(path)
-        found = _first(reader.read_document(data, path) for reader in READERS)
-        if found is None:
-            found = read_records(data, path, request.columns)
-    else:
-        found = _first(r.read_file(path, request) for r in READERS if suffix in r.suffixes)
+        return read_document(read_json(path), path, request)
+    found = _first(r.read_file(path, request) for r in READERS if suffix in r.suffixes)
     if found is None:
         raise InputError(f"{path}: cannot read this kind of file; use {listing(_suffixes(), 30)}")
-    if isinstance(found, Source):
-        return found
-    return _first(reader.read_table(found, path, request) for reader in READERS) or Source(found)
+    return _as_source(found, path, request)
+
+
+def read_document(data: Any, path: Path, request: Request) -> Source:
+    """The content of a JSON file, or the like of it in Python."""
+    found = _first(reader.read_document(data, path) for reader in READERS)
+    return _as_source(found or read_records(data, path, request.columns), path, request)
+
+
+def _as_source(found: Source | pd.DataFrame, path: Path, request: Request) -> Source:
+    if isinstance(found, pd.DataFrame):
+        table = with_nested_columns(found, request.columns)
+        return _first(r.read_table(table, path, request) for r in READERS) or Source(table)
+    found.table = with_nested_columns(found.table, request.columns)
+    return found
 
 
 def read_folder(folder: Path, request: Request) -> Source:
@@ -55,7 +60,11 @@ def read_folder(folder: Path, request: Request) -> Source:
         if others := [file.name for file in files if file not in chosen.values()]:
             logger.info("%s: not read: %s", folder, listing(others))
         parts = {s: read_file(file, replace(request, alone=False)) for s, file in chosen.items()}
-        return _concatenate(parts, request.columns)
+        for split, part in parts.items():
+            if part.table.empty:
+                raise InputError(f"{chosen[split]}: no utterances; remove this file")
+            part.implied["split"] = pd.Series(split, index=part.table.index)
+        return concatenate(parts, request.columns)
     if len(files) != 1:
         raise InputError(
             f"{folder}: holds {listing(file.name for file in files) or 'no table or corpus'}; "
@@ -85,42 +94,3 @@ def _split_files(files: list[Path]) -> dict[str, Path]:
         if best:
             chosen[split] = best[0]
     return chosen
-
-
-def _concatenate(parts: dict[str, Source], columns: Columns) -> Source:
-    spelling: dict[str, str] = {}
-    for split, part in parts.items():
-        if part.table.empty:
-            raise InputError(f"the file of the {split} split has no utterances; remove it")
-        where = part.table.index[0][0]
-        matched = match_columns(part.table.columns, columns, where)
-        names = {name: spelling.setdefault(role, name) for role, name in matched.items()}
-        part.table = part.table.rename(columns=names)
-        part.implied["split"] = pd.Series(split, index=part.table.index)
-    sources = list(parts.values())
-    files = [file for part in sources for file in part.files]
-    whole = Source(
-        pd.concat(p.table for p in sources), sources[0].name, sources[0].classes, files=files
-    )
-    for role in {role for part in sources for role in part.implied}:
-        whole.implied[role] = pd.concat(
-            part.implied.get(role, pd.Series("", index=part.table.index)) for part in sources
-        )
-    for modality in sorted({modality for part in sources for modality in part.vectors}):
-        widths = {
-            s: p.vectors[modality].shape[1] for s, p in parts.items() if modality in p.vectors
-        }
-        if len(set(widths.values())) > 1 or len(widths) < len(parts):
-            found = listing(f"{split} {widths.get(split, 'none')}" for split in parts)
-            raise InputError(
-                f"{Path(where).parent}: the widths of the {modality} vectors differ ({found}); "
-                "give every split the same features"
-            )
-        headers = [part.vector_names.get(modality, []) for part in sources]
-        header = whole.vector_names[modality] = next(filter(None, headers), [])
-        ordered = [
-            in_column_order(part.vectors[modality], own, header, f"the {split} split's {modality}")
-            for (split, part), own in zip(parts.items(), headers, strict=True)
-        ]
-        whole.vectors[modality] = np.concatenate([np.asarray(each) for each in ordered])
-    return whole

@@ -17,6 +17,8 @@ _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _NUMBER = re.compile(r" *[+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)? *")
 _FORMATS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl")
 _SHEET_ROWS, _SHEET_CHARACTERS = 1_048_575, 32_767
+# What XML cannot hold or would change, and text that Excel would take for an escape.
+_NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def prediction_table(
@@ -74,18 +76,20 @@ def write_predictions(
             _write_sheet(table, scratch)
         elif suffix in (".json", ".jsonl"):
             lines = suffix == ".jsonl"
-            table.to_json(
-                scratch, orient="records", lines=lines, force_ascii=False, date_format="iso"
+            text = table.to_json(
+                orient="records", lines=lines, force_ascii=False, date_format="iso"
             )
+            scratch.write_bytes(text.encode())
         else:
-            text = table.select_dtypes(exclude=["number", "bool", "datetime"])
-            table[text.columns] = text.astype(object).map(_defuse)
-            table.rename(columns=_defuse).to_csv(
-                scratch,
+            words = table.select_dtypes(exclude=["number", "bool", "datetime"])
+            table[words.columns] = words.astype(object).map(_defuse)
+            text = table.rename(columns=_defuse).to_csv(
                 sep="\t" if suffix == ".tsv" else ",",
                 index=False,
                 lineterminator=csv.excel.lineterminator,  # so that a lone CR in a cell is quoted
             )
+            # Without the mark, Excel takes the file for one in its own code page.
+            scratch.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig"))
 
 
 def _defuse(cell: Any) -> Any:
@@ -97,22 +101,30 @@ def _defuse(cell: Any) -> Any:
 
 def _write_sheet(table: pd.DataFrame, path: Path) -> None:
     from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.cell.cell import WriteOnlyCell
 
-    if long := next((c for c in table.to_numpy().flat if len(str(c)) > _SHEET_CHARACTERS), None):
-        raise InputError(f"a sheet's cell cannot hold {str(long)[:40]!r}...; write a .csv file")
+    rows = [list(map(_for_sheet, row)) for row in [table.columns, *table.itertuples(index=False)]]
     book = Workbook(write_only=True)
     sheet = book.create_sheet("predictions")
 
     def cell(value: Any) -> Any:
-        if pd.isna(value) is True:
-            return None
-        if isinstance(value, int | float) and abs(value) < 1e15:  # Excel rounds longer ids
+        if not isinstance(value, str):
             return value
-        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", str(value)))
+        text = WriteOnlyCell(sheet, value)
         text.data_type = "s"
         return text
 
-    for row in [table.columns, *table.itertuples(index=False)]:
+    for row in rows:
         sheet.append([cell(value) for value in row])
     book.save(path)
+
+
+def _for_sheet(value: Any) -> Any:
+    if pd.isna(value) is True:
+        return None
+    if isinstance(value, int | float) and abs(value) < 1e15:  # Excel rounds longer ids
+        return value
+    text = _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", str(value))
+    if len(text.encode("utf-16-le")) > 2 * _SHEET_CHARACTERS:
+        raise InputError(f"a sheet's cell cannot hold {text[:40]!r}...; write a .csv file")
+    return text

@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..files import cache_dir
 from ..modalities import in_order
 from .assemble import assemble
-from .columns import Columns
+from .columns import as_columns
 from .corpus import Corpus
 from .download import download_corpus
 from .keyed import load_vectors
@@ -21,8 +21,9 @@ from .labels import relabel
 from .paths import read_file, read_folder
 from .reader import Reader, Request
 from .readers import READERS, corpus_reader
-from .records import read_records
+from .records import read_records, with_nested_columns
 from .source import Source, listing, located
+from .speech import SpeechReader
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ CORPUS_NAMES = tuple(r.corpus for r in READERS if r.url or type(r).generate is n
 def read_corpus(
     data: Any,
     *,
-    columns: Columns | None = None,
+    columns: Mapping[str, str | Sequence[str] | None] | None = None,
     vectors: Mapping[str, Any] | None = None,
     label_names: Sequence[str] | None = None,
     labels: bool = True,
@@ -44,12 +45,13 @@ def read_corpus(
     """Read conversations from anything the library understands.
 
     Args:
-        data: The path of a table, subtitle file, corpus folder or feature pickle; one of
+        data: The path of a table, export, transcript, corpus folder or feature pickle; one of
             `CORPUS_NAMES`; a DataFrame; a list of turns as dicts, or a list of such lists; or a
             `Corpus`, to which only `vectors`, `label_names` and `labels` apply.
         columns: Our column name to the table's, where it is not a usual one; `""` for none.
+            `"author.name"` reaches into an object, and the dialogue may be a list of columns.
         vectors: Features for a modality of any name: an array or npy file in row order, or an
-            npz file or a table with keys.
+            npz file, a table or a DataFrame with keys.
         label_names: The classes to map labels onto, ignoring case and spaces.
         labels: `False` ignores the labels, as prediction does.
         recording: The one audio or video file that the start and end times refer to.
@@ -64,7 +66,7 @@ def read_corpus(
         if media and not media.is_file():
             raise InputError(f"{media}: no such recording")
         options = {"iemocap_classes": iemocap_classes, "m3ed_split": m3ed_split}
-        request = Request(columns or {}, options | {"label_names": label_names})
+        request = Request(as_columns(columns), options | {"label_names": label_names})
         try:
             source = _read_source(data, request)
         except OSError as error:
@@ -76,7 +78,7 @@ def read_corpus(
             reader.finish(source, request)
         corpus = assemble(
             source,
-            columns or {},
+            request.columns,
             labels=labels,
             label_names=label_names,
             recording=media,
@@ -96,7 +98,8 @@ def read_corpus(
     if not corpus.vectors and not {"text", "audio", "video"} & set(corpus.turns):
         raise InputError(
             f"{corpus.turns['file'].iat[0]}: no text, audio or video column among "
-            f"{listing(corpus.table)}; name one in `columns` (--column), or give `vectors`"
+            f"{listing(corpus.table)}; name one in `columns`, as in --column text=NAME, "
+            "or give `vectors`"
         )
     return corpus
 
@@ -104,10 +107,14 @@ def read_corpus(
 def _read_source(data: Any, request: Request) -> Source:
     if isinstance(data, pd.DataFrame):
         named = any(name is not None and name not in data for name in data.index.names)
-        return Source(located(data.reset_index() if named else data, "the frame"))
+        table = located(data.reset_index() if named else data, "the frame")
+        return Source(with_nested_columns(table, request.columns))
     if not isinstance(data, str | PathLike):
-        table = read_records(data, "the turns", request.columns)
-        return Source(table, implied={"dialogue": None, "speaker": None})
+        where = Path("the turns")
+        source = SpeechReader().read_document(data, where)
+        table = source.table if source else read_records(data, where, request.columns)
+        implied = dict.fromkeys(["dialogue", "speaker"])
+        return Source(with_nested_columns(table, request.columns), implied=implied)
     path, name = Path(data).expanduser(), str(data).lower()
     if not name or not path.exists():
         reader = corpus_reader(name)

@@ -1,5 +1,6 @@
 """Every reader. The first that knows some input reads it."""
 
+from .chats import ChatReader
 from .corpora.dailydialog import DailyDialogReader
 from .corpora.emorynlp import EmoryNLPReader
 from .corpora.iemocap import IEMOCAPReader
@@ -9,13 +10,18 @@ from .corpora.pickles import PickleReader
 from .corpora.sample import SampleReader
 from .reader import Reader
 from .records import JsonLinesReader
+from .speech import SpeechReader
 from .subtitles import SubtitleReader
 from .tables import TableReader
+from .transcripts import TranscriptReader
 
 READERS: list[Reader] = [
+    SubtitleReader(),
+    TranscriptReader(),
     TableReader(),
     JsonLinesReader(),
-    SubtitleReader(),
+    SpeechReader(),
+    ChatReader(),
     PickleReader(),
     SampleReader(),
     IEMOCAPReader(),

@@ -4,15 +4,18 @@ import html
 import logging
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
 from ..errors import InputError
-from .media import recording_beside, recording_columns
 from .reader import Reader, Request
 from .source import Source, located
-from .text import read_text
+from .speakers import Names
+from .text import mended_lines, read_text
+from .transcripts import as_recorded
 
 logger = logging.getLogger(__name__)
 
@@ -20,58 +23,93 @@ _TIME = r"((?:\d+:)?\d+:\d+(?:[.,]\d+)?)"
 _TIMING = re.compile(rf"{_TIME} *--> *{_TIME}(?:\s.*)?")
 _VOICE = re.compile(r"<v(?:\.\S+)?\s+([^>]+)>")
 _MARKUP = re.compile(r"</?(?:[biuvc]|font|lang|ruby|rt)\b[^>]*>|<\d[\d:.]+>|\{\\[^}]*\}", re.I)
-_PREFIX = re.compile(
-    r"(?:-|>>)?\s*\[?([^\W\d][\w.'’()-]*(?: [\w.'’()-]+){0,3})\]?(?::(?:\s+|$)|：)"
-)
+_CHANGE = re.compile(r"(?:>>+|[-‐–—](?![-\d]))\s*")
+_CHANGE_WITHIN = re.compile(r"(?<=[.?!…。？！])\s+(?=[-‐–—]\s?\w)")
+_UNNAMED = ("Unnamed 1", "Unnamed 2")
 
 
-def read_subtitles(path: Path) -> Source:
-    """A cue that names no speaker continues the last one; one that names two is two turns."""
-    cues = list(_cues(path))
-    # "Listen: no" has the form of "Ann: no", so mixed case counts only if it is the file's habit.
-    prefixes = [_PREFIX.match(_plain(lines[0])) for *_, lines in cues if lines]
-    mixed = [bool(prefix and not prefix[1].isupper()) for prefix in prefixes]
-    any_case = any(mixed[:1]) or 2 * sum(mixed) > len(mixed)
+class Cue(NamedTuple):
+    row: int
+    start: str
+    end: str
+    lines: list[str]
+
+
+class Line(NamedTuple):
+    """`is_change` says that a dash or `>>` began it."""
+
+    voice: str
+    is_change: bool
+    text: str
+
+
+def read_subtitles(text: str, path: Path) -> Source:
+    """A cue that names no speaker continues the last one; one with two speakers is two turns."""
+    cues = _without_repeats(list(_cues(text, path)))
+    spoken = [list(_lines(cue)) for cue in cues]
+    names = Names(
+        [line.text for lines in spoken for line in lines], [ls[0].text for ls in spoken if ls]
+    )
     speaker = ""
-    turns, rows = [], []
-    for row, start, end, lines in cues:
-        parts: list[tuple[str, list[str]]] = []
-        for line in re.split(r"\n|(?=<v[ .])", "\n".join(lines)):
-            text = _plain(line)
-            if voice := _VOICE.match(line):
-                speaker = html.unescape(voice[1]).strip()
-            elif (prefix := _PREFIX.match(text)) and (
-                prefix[1].isupper() or (any_case and (not parts or text[0] in "->["))
-            ):
-                speaker, text = prefix[1], text[prefix.end() :]
-            if text and parts and parts[-1][0] == speaker:
-                parts[-1][1].append(text)
+    turns, rows = list[list](), []
+    for cue, lines in zip(cues, spoken, strict=True):
+        first = len(turns)
+        for number, (voice, is_change, text) in enumerate(lines):
+            if voice:
+                speaker = voice
+            elif named := names.split(text, opens=is_change or not number):
+                speaker, text = named
+            elif is_change:
+                speaker = _UNNAMED[bool(turns) and speaker in ("", _UNNAMED[0])]
+            if text and len(turns) > first and turns[-1][2] == speaker:
+                turns[-1][3] += f" {text}"
             elif text:
-                parts.append((speaker, [text]))
-        for name, words in parts:
-            turns.append((start, end, name, " ".join(words)))
-            rows.append(row)
-        if not parts:
-            logger.info("%s, line %d: skipped a cue with no text", path, row)
+                turns.append([cue.start, cue.end, speaker, text])
+                rows.append(cue.row)
+        if len(turns) == first:
+            logger.info("%s, line %d: skipped a cue with no text", path, cue.row)
 
-    table = located(pd.DataFrame(turns, columns=["start", "end", "speaker", "text"]), path, rows)
-    source = Source(table, implied={"dialogue": pd.Series(path.stem, index=table.index)})
-    if recording := recording_beside(path):
-        logger.info("%s: its recording is %s", path, recording.name)
-        source.implied |= recording_columns(recording, table.index)
-    return source
+    table = pd.DataFrame(turns, columns=["start", "end", "speaker", "text"])
+    if table["speaker"].isin(_UNNAMED).any():
+        table["speaker"] = table["speaker"].replace("", _UNNAMED[0])
+    return as_recorded(located(table, path, rows), path)
+
+
+def _lines(cue: Cue) -> Iterator[Line]:
+    for raw in re.split(r"\n|(?=<v[ .])", "\n".join(cue.lines)):
+        voice = html.unescape(found[1]).strip() if (found := _VOICE.match(raw)) else ""
+        for part in re.split(r"\s+(?=>>)", _plain(raw)):
+            for text in _CHANGE_WITHIN.split(part) if _CHANGE.match(part) else [part]:
+                change = _CHANGE.match(text)
+                if text or voice:
+                    yield Line(voice, bool(change), text[change.end() if change else 0 :])
 
 
 def _plain(line: str) -> str:
     return html.unescape(_MARKUP.sub("", line)).strip()
 
 
-def _cues(path: Path) -> Iterator[tuple[int, str, str, list[str]]]:
-    """Each cue's line number, start, end and lines of text."""
-    lines = [line.strip() for line in re.split(r"\r*\n|\r", read_text(path))]
+def _without_repeats(cues: list[Cue]) -> list[Cue]:
+    """Rolling captions show the last lines of one cue again at the top of the next."""
+    shown = [[" ".join(_plain(line).split()) for line in cue.lines] for cue in cues]
+    repeated = [0] + [
+        max(n for n in range(min(len(before), len(now), 4) + 1) if not n or before[-n:] == now[:n])
+        for before, now in pairwise(shown)
+    ]
+    # People repeat themselves too, but not in every other cue and above a new line.
+    rolls = any(0 < count < len(lines) for count, lines in zip(repeated, shown, strict=True))
+    if not rolls or 2 * sum(map(bool, repeated)) < len(cues) - 1:
+        return cues
+    rest = (cue._replace(lines=cue.lines[n:]) for cue, n in zip(cues, repeated, strict=True))
+    return [cue for cue in rest if cue.lines]
+
+
+def _cues(text: str, path: Path) -> Iterator[Cue]:
+    lines = mended_lines(text)
     timings = [i for i, line in enumerate(lines) if re.match(r"\d+:\d.*->", line)]
     if not timings:
         raise InputError(f"{path}: no cues; each needs a line `00:00:01,000 --> 00:00:02,500`")
+    has_comments = text.lstrip().startswith("WEBVTT") or path.suffix.lower() == ".vtt"
     for i, following in zip(timings, [*timings[1:], len(lines) + 1], strict=True):
         if not (timing := _TIMING.fullmatch(lines[i])):
             raise InputError(
@@ -80,9 +118,12 @@ def _cues(path: Path) -> Iterator[tuple[int, str, str, list[str]]]:
         body = lines[i + 1 : following]
         if following <= len(lines):
             body = _without_id(body)
-        blocks = "\n".join(body).split("\n\n")
-        text = [b for b in blocks if not re.match(r"\s*(NOTE|STYLE|REGION)(\s|$)", b)]
-        yield i + 1, timing[1], timing[2], "\n".join(text).strip().splitlines()
+        # A comment follows an empty line, so the cue's own text may begin with NOTE.
+        own, *later = "\n".join([lines[i], *body]).split("\n\n")
+        kept = [b for b in later if not (has_comments and re.match(r"\s*(NOTE|STYLE|REGION)\b", b))]
+        yield Cue(
+            i + 1, timing[1], timing[2], [*filter(None, "\n".join([own, *kept]).split("\n")[1:])]
+        )
 
 
 def _without_id(body: list[str]) -> list[str]:
@@ -97,7 +138,10 @@ def _without_id(body: list[str]) -> list[str]:
 
 
 class SubtitleReader(Reader):
-    suffixes = (".srt", ".vtt")
+    suffixes, side_suffixes = (".srt", ".vtt", ".txt"), (".txt",)
 
-    def read_file(self, path: Path, request: Request) -> Source:
-        return read_subtitles(path)
+    def read_file(self, path: Path, request: Request) -> Source | None:
+        text = read_text(path)
+        if path.suffix.lower() == ".txt" and not re.search(f"(?m)^{_TIMING.pattern}", text[:1000]):
+            return None
+        return read_subtitles(text, path)

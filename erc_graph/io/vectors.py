@@ -1,5 +1,6 @@
 """Feature vectors that come with the input."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -7,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from .cells import to_text
-from .source import refuse
+from .cells import fold, to_text
+from .corpus import Vectors
+from .limits import check_array
+from .source import listing, refuse
 
 
 class MappedVectors:
@@ -69,6 +72,7 @@ def stack_cells(cells: pd.Series) -> np.ndarray:
     widths = pd.Series([len(row) for row in rows if row is not None], index=cells.index)
     width = len(filled[0]) if filled else 1
     refuse(widths, ~widths.isin([0, width]), f"{name} has width {{}}, and earlier ones {width}")
+    check_array(len(rows) * width, cells.index[0][0])
     matrix = np.full((len(rows), width), np.nan, dtype=np.float32)
     if filled:
         matrix[widths.to_numpy() > 0] = filled
@@ -84,3 +88,18 @@ def _numbers(cell: Any) -> np.ndarray | None:
     except (TypeError, ValueError):
         return None
     return row if row.ndim == 1 else None
+
+
+def in_column_order(
+    vectors: Vectors, names: Sequence[str], wanted: Sequence[str], where: str
+) -> Vectors:
+    """Features with named columns in the order that `wanted` names them; others as they are."""
+    ours, theirs = ([fold(name) for name in each] for each in (names, wanted))
+    if not ours or len(ours) != len(theirs) or ours == theirs:
+        return vectors
+    if sorted(ours) != sorted(theirs) or len(set(ours)) < len(ours):
+        raise InputError(
+            f"{where} has the columns {listing(names)} in place of {listing(wanted)}; "
+            "supply the same features under the same names"
+        )
+    return vectors[np.arange(vectors.shape[0])][:, [ours.index(name) for name in theirs]]

@@ -108,6 +108,34 @@ def test_a_pickle_of_another_corpus_keeps_its_label_numbers(tmp_path):
     assert (corpus.name, corpus.label_names) == ("", ["3", "4"])
 
 
+def read_fields(tmp_path, data, **options):
+    return read_corpus(write(tmp_path / "a.pkl", pickle.dumps(data)), **options)
+
+
+@pytest.mark.parametrize("name", ["iemocap", "meld"])
+@pytest.mark.parametrize("held_out", ["valid test", "test valid"])
+def test_three_splits_in_either_order_are_told_apart_and_named(tmp_path, caplog, name, held_out):
+    corpus = read_fields(tmp_path, fields(name, f"T A V sentences first {held_out}"))
+    assert corpus.turns["split"].tolist()[::2] == ["train", "val", "test"]
+    assert f"the second (1 dialogues) is taken for {held_out[:3]}" in caplog.text
+
+
+def test_continuous_labels_are_not_truncated(tmp_path):
+    data = fields("iemocap", "T A V sentences train test")
+    data[2] = {key: [0.6, np.float32(1.25)] for key in data[2]}
+    with pytest.raises(InputError, match="continuous"):
+        read_fields(tmp_path, data)
+    assert read_fields(tmp_path, data, labels=False).table["label"].tolist() == [0.6, 1.25] * 3
+
+
+def test_m3eds_zeros_are_missing_and_its_text_and_labels_are_read_as_any(tmp_path):
+    data = fields("m3ed", "T A V sentences first valid test")
+    data[2]["a_1"], data[5]["a_1"][1], data[6]["a_1"] = [-100, 0], np.zeros(3), ["It\x92s", "Ã©"]
+    corpus = read_fields(tmp_path, data)
+    assert np.isnan(corpus.vectors["visual"]).all(1).tolist() == [False, True, *[False] * 4]
+    assert (spoken(corpus)[0], spoken(corpus, "label")[0]) == (["It’s", "é"], ["", "happy"])
+
+
 def test_a_pickle_that_calls_a_function_is_refused(tmp_path):
     class MakesFolder:
         def __reduce__(self):

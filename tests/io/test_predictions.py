@@ -1,3 +1,4 @@
+import codecs
 import csv
 import json
 
@@ -24,7 +25,7 @@ def result(tmp_path):
 @pytest.mark.parametrize(("name", "separator"), [("out.csv", ","), ("out.tsv", "\t")])
 def test_rows_keep_their_order_and_no_cell_is_a_formula(tmp_path, result, name, separator):
     write_predictions(*result, tmp_path / name)
-    with (tmp_path / name).open(newline="", encoding="utf-8") as file:
+    with (tmp_path / name).open(newline="", encoding="utf-8-sig") as file:
         header, *rows = csv.reader(file, delimiter=separator)
     assert header == ["turn", "text", "'=note", "prediction", "p_=x", "p_y"]
     assert [row[1] for row in rows] == [f"'{text}" for text in FORMULAS] + PLAIN
@@ -71,3 +72,20 @@ def test_a_failed_write_leaves_the_earlier_output(tmp_path):
             read_corpus([{"text": "x" * 40_000}]), ["a"], np.ones((1, 1)), ["a"], path
         )
     assert [file.read_text() for file in path.parent.iterdir()] == ["earlier"]
+
+
+@pytest.mark.parametrize(("text", "marked"), [("café", True), ("cafe", False)])
+def test_excel_is_told_that_a_file_is_unicode(tmp_path, text, marked):
+    corpus = read_corpus([{"text": text}])
+    write_predictions(corpus, ["a"], np.ones((1, 1)), ["a"], tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_bytes().startswith(codecs.BOM_UTF8) == marked
+    assert read_corpus(tmp_path / "a.csv").turns["text"].tolist() == [text]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx", ".json", ".jsonl"])
+def test_any_character_survives_each_format(tmp_path, suffix):
+    texts = ["a\x1b[0mb", "a\r\nb", "_x000D_", "a\uffffb", "😢李", "a\x0bb"]
+    turns = [{"text": text, "notes": ["cut \ud83d"]} for text in texts]
+    corpus = read_corpus(write(tmp_path / "in.json", json.dumps(turns)))
+    write_predictions(corpus, ["a"] * 6, np.ones((6, 1)), ["a"], path := tmp_path / f"a{suffix}")
+    assert read_corpus(path).turns["text"].tolist() == texts

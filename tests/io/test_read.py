@@ -57,10 +57,10 @@ def test_ids_and_labels_from_a_float_column_are_whole():
 
 
 def test_names_that_differ_in_case_or_spaces_are_one():
-    names = ["Very Happy", " very  happy", "Very Happy", "NA"]
+    names = ["Very Happy", " very  happy", "Very Happy", "Sad"]
     corpus = read_corpus(frame(label=names, speaker=names))
-    assert corpus.label_names == ["NA", "Very Happy"]
-    assert corpus.turns["speaker"].tolist() == [*["Very Happy"] * 3, "NA"]
+    assert corpus.label_names == ["Sad", "Very Happy"]
+    assert corpus.turns["speaker"].tolist() == [*["Very Happy"] * 3, "Sad"]
 
 
 @pytest.mark.parametrize("twice", [False, True])

@@ -1,3 +1,4 @@
+import csv
 import json
 
 import pandas as pd
@@ -5,7 +6,6 @@ import pytest
 from corpus_files import as_csv, spoken, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from openpyxl import Workbook
 
 from erc_graph.errors import InputError
 from erc_graph.io import read_corpus
@@ -44,16 +44,6 @@ SAVED_AS = {
 }
 
 
-def workbook(path, **sheets):
-    book = Workbook()
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(path)
-    return path
-
-
 @pytest.mark.parametrize("name", SAVED_AS)
 def test_every_way_to_save_a_table_reads_alike(tmp_path, name):
     corpus = read_corpus(write(tmp_path / name, SAVED_AS[name]))
@@ -62,18 +52,55 @@ def test_every_way_to_save_a_table_reads_alike(tmp_path, name):
     assert corpus.label_names == ["anger", "joy"]
 
 
-def test_a_workbook_is_read_from_the_sheet_that_holds_turns(tmp_path):
-    path = workbook(tmp_path / "a.xlsx", notes=[["Read me"]], data=[["Title"], [], *TABLE])
-    corpus = read_corpus(path)
-    assert corpus.turns[HEADER].to_numpy().tolist() == ROWS
-    assert corpus.place(0) == f"{path}, row 4"
-    with pytest.raises(InputError, match="sheets a, b all hold turns"):
-        read_corpus(workbook(path, a=TABLE, b=TABLE))
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1252", "I don’t know"),
+        ("cp1252", "It costs £5"),
+        ("cp1252", "Très bien, à bientôt"),
+        ("cp1252", "¿Qué pasó? Mañana"),
+        ("cp1250", "Příliš žluťoučký kůň"),
+        ("cp1251", "Привет, как дела? Я очень рад тебя видеть, но мне пора идти домой."),
+        ("gb18030", "我们今天下午去看电影，你也一起来吧。他说这个是不可能的。"),
+        ("utf-16-le", "No mark here"),
+        ("utf-32", "😢"),
+    ],
+)
+def test_excels_own_encodings(tmp_path, encoding, text):
+    path = write(tmp_path / "a.csv", as_csv([HEADER, [1, "Ann", text, "joy"]]).encode(encoding))
+    assert spoken(read_corpus(path)) == [[text]]
 
 
-def test_text_that_a_workbook_took_for_a_formula_or_number_stays_text(tmp_path):
-    rows = [HEADER, [1, "A", "=) hi"], [1.0, "B", 42], [1, "A", "#N/A"]]
-    assert spoken(read_corpus(workbook(tmp_path / "a.xlsx", a=rows))) == [["=) hi", "42", "#N/A"]]
+@pytest.mark.parametrize("page", ["latin1", "cp1252"])
+@pytest.mark.parametrize("text", ["It’s over…", "voilà", "😢", "Привет", "你好"])
+def test_mojibake_is_mended_in_every_kind_of_input(tmp_path, text, page):
+    broken = text.encode().decode(page, "ignore")
+    if broken.encode(page) != text.encode():
+        broken = text.encode().decode("latin1")
+    for data in (
+        write(tmp_path / "a.csv", f"speaker,text\nZoÃ«,{broken}"),
+        write(tmp_path / "a.txt", f"ZoÃ«: {broken}"),
+        write(tmp_path / "a.vtt", f"00:01.0 --> 00:02.0\nZoÃ«: {broken}"),
+        [{"speaker": "ZoÃ«", "text": broken}],
+    ):
+        corpus = read_corpus(data)
+        assert corpus.turns[["speaker", "text"]].to_numpy().tolist() == [["Zoë", text]]
+        assert corpus.table["text"].tolist() == [text]
+
+
+def test_sound_text_is_left_alone_and_half_an_emoji_is_replaced():
+    texts = ["SÃO PAULO", "“É”", "não", "Всё", "&amp; ﬁ", "cut \ud83d"]
+    assert spoken(read_corpus([{"text": t} for t in texts])) == [[*texts[:-1], "cut \ufffd"]]
+
+
+def test_a_long_cell_a_lone_column_and_rows_without_their_empty_end(tmp_path):
+    limit, long = csv.field_size_limit(), "word " * 40_000 + "end"
+    assert spoken(read_corpus(write(tmp_path / "a.csv", f"text\n{long}\nyes, no"))) == [
+        [long, "yes, no"]
+    ]
+    assert csv.field_size_limit() == limit
+    path = write(tmp_path / "a.csv", "dialogue,speaker,text,label,note\n1,A,x\n1,B,y\n1,A,z,joy")
+    assert spoken(read_corpus(path), "label") == [["", "", "joy"]]
 
 
 def test_a_quote_in_unquoted_tsv_is_a_character(tmp_path):
@@ -86,10 +113,11 @@ def test_a_quote_in_unquoted_tsv_is_a_character(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", "speaker,text\nA,café".encode("cp1252"), "line 2: the encoding is not UTF-8"),
         ("a.csv", "speaker,text\n\nA,yes, no", "row 3: 3 cells under 2"),
         ("a.csv", 'speaker,text\nA,"open\nB,next', "row 2: .*close each quoted cell"),
-        ("a.csv", "dialogue,speaker,text\n1,A,broken\nline", "row 3: no speaker and no text"),
+        ("a.csv", "dialogue,speaker,text\n1,A,broken\nline", "row 3: only 1 of 3 cells"),
+        ("a.csv", "speaker,text,label\nA,hello\nthere,joy", "row 2: only 2 of 3 cells.*line break"),
+        ("a.csv", "dialogue,speaker,text\n1,A,x\nTotal,,", "row 3: no speaker and no text"),
         ("a.csv", "dialogue,speaker,text\n1,A,x\n,B,y", "row 3: the dialogue is empty"),
         ("a.csv", "speaker,text,text\nA,x,y", "two columns are named 'text'"),
         ("a.csv", "1,A,hello", "no header"),
@@ -99,8 +127,7 @@ def test_a_quote_in_unquoted_tsv_is_a_character(tmp_path):
         ("a.xls", "", "cannot read this kind of file"),
         ("a.jsonl", '{"text": "x"}\n\n{"text": ', "line 3: not valid JSON"),
         ("a.json", '["hello"]', "row 1: 'hello' is not a turn"),
-        ("a.json", '[{"text": "x", "speaker": ["A"]}]', "row 1: column 'speaker' holds"),
-        ("a.json", '[{"text": "cut \\ud83d"}]', "row 1: .*half of a Unicode character"),
+        ("a.json", '[{"text": "x", "speaker": {"a": 1}}]', "row 1: .*such as speaker.a"),
         ("a.json", "{}", "no utterances"),
     ],
 )

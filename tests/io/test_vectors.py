@@ -1,10 +1,11 @@
+import io
 import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from corpus_files import write
+from corpus_files import write, zipped
 
 from erc_graph.errors import InputError
 from erc_graph.io import read_corpus
@@ -120,3 +121,49 @@ def test_bad_arrays(tmp_path):
     np.save(tmp_path / "a.npy", np.array([[{}]] * 3), allow_pickle=True)
     with pytest.raises(InputError, match="pickled objects"):
         audio(tmp_path / "a.npy")
+
+
+def test_a_frame_is_read_as_its_csv_file_is():
+    frame = pd.DataFrame({"id": ["u3", "u1"], "a": [3, 1.5], "b": [NAN, -2], "label": [0, 1]})
+    for keyed in (frame, frame.set_index("id"), frame.set_index("id").rename_axis(None)):
+        np.testing.assert_equal(audio(keyed), EXPECTED)
+    in_order = pd.DataFrame(EXPECTED, [7, 3, 5], ["a", "b"])
+    np.testing.assert_equal(audio(in_order), EXPECTED)
+    for given, names in [(in_order, ["a", "b"]), (pd.DataFrame(EXPECTED), [])]:
+        assert read_corpus(TURNS, vectors={"audio": given}).vector_names == {"audio": names}
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("first", [0, 1])
+def test_pandas_index_counts_rows_and_is_not_an_id(tmp_path, header, first):
+    turns = [{"id": i + first, "text": "x"} for i in range(3)]
+    pd.DataFrame({"a": [5, 6, 7]}).iloc[[2, 0, 1]].to_csv(tmp_path / "a.csv", header=header)
+    assert audio(tmp_path / "a.csv", turns).tolist() == [[5], [6], [7]]
+
+
+def test_a_nameless_column_that_fits_neither_rows_nor_ids_is_refused(tmp_path):
+    turns = [{"id": i, "text": "x"} for i in (1, 2, 3)]
+    with pytest.raises(InputError, match="first column has no name"):
+        audio(write(tmp_path / "a.csv", ",a\n1,5\n2,6"), turns)
+    np.testing.assert_equal(
+        audio(write(tmp_path / "a.csv", "id,a\n1,5\n2,6"), turns), [[5], [6], [NAN]]
+    )
+
+
+@pytest.mark.parametrize("keys", [range(2), range(90, 190)])
+def test_a_join_that_covers_almost_nothing_is_refused(keys):
+    turns, frame = [{"id": i, "text": "x"} for i in range(100)], pd.DataFrame({"id": keys, "a": 1})
+    with pytest.raises(InputError, match=r"match only \d+ of 100 turns"):
+        audio(frame, turns)
+    assert np.isnan(audio(frame.set_index("id").reindex(range(100)), turns)).sum() >= 90
+
+
+def test_an_array_is_not_allocated_on_its_own_claim(tmp_path):
+    header = {"descr": "<f4", "fortran_order": False, "shape": (10**6, 10**6)}
+    np.lib.format.write_array_header_1_0(claim := io.BytesIO(), header)
+    with pytest.raises(InputError, match=r"claims the shape \[1000000, 1000000\]"):
+        audio(write(tmp_path / "a.npz", zipped({"x.npy": claim.getvalue()})))
+    with pytest.raises(InputError, match="damaged"):
+        audio(write(tmp_path / "a.npy", claim.getvalue()))
+    with pytest.raises(InputError, match="limit in memory is 2,147,483,648"):
+        read_corpus([{"audio": np.zeros(10**6)}, *[{"audio": None}] * 3000])

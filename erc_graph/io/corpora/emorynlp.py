@@ -1,15 +1,18 @@
 """EmoryNLP (Zahiri and Choi, 2018), in its makers' layout. Lists of dialogues need no reader."""
 
+import re
 from pathlib import Path
 from typing import Any, ClassVar
 
 import pandas as pd
 
 from ...errors import InputError
+from ..cells import joined_key, map_distinct
 from ..reader import Reader, Request
 from ..source import Source, located
 
 CLASSES = ("Joyful", "Mad", "Neutral", "Peaceful", "Powerful", "Sad", "Scared")
+_SCENE = ["Season", "Episode", "Scene_ID"]
 
 
 def is_emorynlp(data: Any) -> bool:
@@ -39,6 +42,18 @@ def read_emorynlp(data: dict, path: Path) -> Source:
     return Source(located(pd.DataFrame(turns), path), "emorynlp", CLASSES)
 
 
+def read_emorynlp_table(table: pd.DataFrame) -> Source:
+    """The CSV files that come with MELD. Scenes restart in each episode; speakers are lists."""
+
+    def names(cell: str) -> str:
+        return (
+            " ".join(name for _, name in re.findall(r"(['\"])(.*?)\1(?=[,\]])", str(cell))) or cell
+        )
+
+    table = table.assign(Speaker=map_distinct(table["Speaker"], names))
+    return Source(table, "emorynlp", CLASSES, implied={"dialogue": joined_key(table[_SCENE])})
+
+
 class EmoryNLPReader(Reader):
     corpus = "emorynlp"
     url = (
@@ -61,5 +76,7 @@ class EmoryNLPReader(Reader):
         return read_emorynlp(data, path) if is_emorynlp(data) else None
 
     def read_table(self, table: pd.DataFrame, path: Path, request: Request) -> Source | None:
+        if {*_SCENE, "Speaker", "Utterance"} <= {*table}:
+            return read_emorynlp_table(table)
         known = path.suffix.lower() == ".json" and has_its_labels(table)
         return Source(table, self.corpus, CLASSES) if known else None

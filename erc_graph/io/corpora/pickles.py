@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...constants import UNLABELLED
 from ...errors import InputError
+from ..limits import check_array
 from ..reader import Reader, Request
 from ..source import Source, listing, located, refuse
 from ..unpickle import load_plain
@@ -49,7 +51,7 @@ def _read_fields(fields: Any, path: Path) -> Source:
     probe = next(key for key, values in labels.items() if len(values))
     middle = next(i for i, field in enumerate(rest) if isinstance(field[probe][0], str))
     features = [field for field in rest[:middle] if np.ndim(field[probe][0]) > 0]
-    split = _splits(rest[middle + 1 :], labels, path)
+    split = _splits(rest[middle + 1 :], labels, speakers[probe][0], path)
     keys = [key for key in labels if key in split and len(labels[key])]
     if left := [key for key in labels if key not in split]:
         logger.warning("%s: left out dialogues that are in no split: %s", path, listing(left))
@@ -67,19 +69,23 @@ def _read_fields(fields: Any, path: Path) -> Source:
         return [value for key in keys for value in field[key]]
 
     dialogues = [key for key in keys for _ in labels[key]]
-    numbers = pd.Series([int(label) for label in column(labels, "labels")])
+    numbers = pd.Series([np.squeeze(label).tolist() for label in column(labels, "labels")])
+    if not all(isinstance(label, int | float) and not label % 1 for label in numbers):
+        name = ""  # scores or several labels a turn, so not that corpus's emotions
+    emotions = dict(enumerate(_CLASSES.get(name, ()))) | dict.fromkeys([-1, UNLABELLED], "")
     table = pd.DataFrame(
         {
             "dialogue": dialogues,
             "id": column(ids, "ids"),
             "speaker": [np.argmax(s) if np.ndim(s) else s for s in column(speakers, "speakers")],
             "text": column(rest[middle], "sentences"),
-            "label": numbers.map(dict(enumerate(_CLASSES[name]))) if name else numbers,
+            "label": numbers.map(emotions) if name else numbers,
             "split": [split[key] for key in dialogues],
         }
     )
     table = located(table, path)
-    refuse(numbers.set_axis(table.index), table["label"].isna(), f"{name} has no label {{}}")
+    if name:
+        refuse(numbers.set_axis(table.index), table["label"].isna(), f"{name} has no label {{}}")
     source = Source(table, name, _CLASSES.get(name, ()), from_papers=True)
     if name == "iemocap" and numbers.max() < 4:
         source.classes = iemocap.CLASSES[:4]
@@ -87,17 +93,21 @@ def _read_fields(fields: Any, path: Path) -> Source:
         rows = [np.ravel(row) for row in column(features[position], f"{modality} vectors")]
         widths = pd.Series(map(len, rows), index=table.index)
         refuse(widths, widths != len(rows[0]), f"{modality} width {{}}, not {len(rows[0])}")
-        source.vectors[modality] = to_float32(np.array(rows), path)
+        check_array(len(rows) * len(rows[0]), path)
+        vectors = source.vectors[modality] = to_float32(np.array(rows), path)
+        if name == "m3ed" and (absent := ~vectors.any(axis=1)).any():
+            logger.info("%s: %d all-zero rows of %s count as missing", path, absent.sum(), modality)
+            vectors[absent] = np.nan
     return source
 
 
-def _splits(fields: list, dialogues: dict, path: Path) -> dict[Any, str]:
+def _splits(fields: list, dialogues: dict, speaker: Any, path: Path) -> dict[Any, str]:
     """The last field may be a third split, or something unused."""
     third = fields[2] if len(fields) > 2 else None
     listed = isinstance(third, list | tuple | set | np.ndarray) and len(third) > 0
     three = listed and all(np.isscalar(key) and key in dialogues for key in fields[2])
     split: dict[Any, str] = {}
-    names = ("train", "val", "test") if three else ("train", "test")
+    names = ("train", *(_held_out(fields[1], fields[2], speaker, path) if three else ["test"]))
     for name, keys in zip(names, fields[: len(names)], strict=True):
         for key in keys:
             if key not in dialogues:
@@ -105,6 +115,25 @@ def _splits(fields: list, dialogues: dict, path: Path) -> dict[Any, str]:
             if split.setdefault(key, name) != name:
                 raise InputError(f"{path}: dialogue {key!r} is in both {split[key]} and {name}")
     return split
+
+
+def _held_out(second: Any, third: Any, speaker: Any, path: Path) -> tuple[str, str]:
+    """M3ED's pickles list val and then test, and many others test and then val."""
+
+    def are_known_tests(keys: Any) -> bool:
+        return len(keys) > 0 and all(str(k).startswith("Ses05") or k in _MELD_TEST for k in keys)
+
+    if are_known_tests(second) != are_known_tests(third):
+        test_first = are_known_tests(second)
+    else:
+        test_first = len(second) > len(third) and str(speaker) not in ("A", "B")
+    names = ("test", "val") if test_first else ("val", "test")
+    logger.warning(
+        "%s does not name its splits: the second (%d dialogues) is taken for %s, and the third "
+        "(%d) for %s",
+        *(path, len(second), names[0], len(third), names[1]),
+    )
+    return names
 
 
 def _corpus_name(keys: list, speaker: Any, split: dict) -> str:
