@@ -143,6 +143,9 @@ def _number_dialogues(dialogue: pd.Series, split: pd.Series) -> np.ndarray:
 
 
 def _text(cells: pd.Series) -> pd.Series:
+    first, values = cells.iloc[:1000], cells.to_numpy(object)
+    if {*map(type, values)} == {str} and 2 * first.nunique() > len(first):  # too few repeat to pay
+        return pd.Series([*map(to_text, values)], cells.index, object, cells.name)
     try:
         return map_distinct(cells, to_text).rename(cells.name)
     except TypeError:  # a list cannot be hashed

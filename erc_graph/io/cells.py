@@ -17,10 +17,10 @@ _PLACEHOLDER = re.compile(
     r"[-–—_?.]*|x{3,}|n[./]?a|na[nt]|null|none|nil|-*undefined-*|<na>|\\n|\((blank|empty)\)"
     r"|#(n/a|(ref|value|num|null|div/0|spill|calc)!|name\?)"
 )
-# All mojibake has one of these. ftfy takes 20 times as long to say that a text has none.
+# All mojibake has a control code, Â, Ã, or two such characters in a row. ftfy is far slower to ask.
 _ODD = re.compile(
-    "[\x80-\x9fÂÃ\ud800-\udfff]"
-    "|[\xa0-\u04ff\u2010-\u25ff][\xa0-\u040f\u0450-\u04ff\u2010-\u25ff\ufffd]"
+    r"[\x80-\u04ff\u2010-\u25ff\ud800-\udfff]"
+    r"(?:(?<=[\x80-\x9fÂÃ\ud800-\udfff])|[\x80-\u040f\u0450-\u04ff\u2010-\u25ff\ufffd])"
 )
 
 

@@ -33,7 +33,7 @@ _NOTICES = re.compile(
     r"service|(channel|group)_\w+|(un)?pinned_item|bot_(add|remove)|tombstone|huddle_thread"
     r"|GuildMemberJoin|Channel\w+|Recipient\w+|ThreadCreated|Call"
 )
-_SLACK_LINK = re.compile(r"<([@#!]?)([^<>|]*)(?:\|([^<>]*))?>")
+_SLACK_LINK = re.compile(r"<([@#!]|(?=\w+:))([^<>|]*)(?:\|([^<>]*))?>")
 _REPLY_LINKS = (("tweetid", "inresponsetotweetid"), ("id", "inreplytostatusid"))
 
 

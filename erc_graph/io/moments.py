@@ -12,9 +12,10 @@ from .cells import map_distinct, parse_seconds, to_text
 _HALF_DAY = r"\s*([ap])\.?\s?m\b\.?"
 _CLOCK = re.compile(rf"(\d+)(:\d+)(:\d+)?([.,]\d+)?(?:{_HALF_DAY})?", re.I)
 _DATE_OR_CLOCK = re.compile(r"\d:\d\d|\b\d{4}[-/.]\d\d?[-/.]\d|\b\d\d?[-/.]\d\d?[-/.]\d{4}\b")
+_DATE = re.compile(r"\d[-/.] ?\w+[-/.] ?\d|[^\W\d]{3}.*\d(\d{3}|:\d)|\d{8}T")
 _DAY_AND_MONTH = r"^\D*(\d\d?)[-/.] ?(\d\d?)[-/.] ?\d{2}"
 _ZONE = r"(?<=[\dMm]) (?![AP]M)[A-Z]{3,4}$"  # pandas knows no abbreviations
-_EPOCH = pd.Timestamp(0, tz="UTC")
+_EPOCH = pd.Timestamp(0, tz="UTC").as_unit("us")
 
 
 def first_value(cells: pd.Series) -> str:
@@ -38,7 +39,7 @@ def readings(cells: pd.Series) -> list[np.ndarray]:
     if pd.api.types.is_datetime64_any_dtype(cells):
         return [_since_epoch(pd.to_datetime(cells, utc=True))]
     first = first_value(cells)
-    if not first or parse_seconds(first.removeprefix("-")) >= 0 or _CLOCK.fullmatch(first):
+    if not first or not _DATE.search(first):
         numbers = np.array(pd.to_numeric(cells.astype(object), errors="coerce"), float)
         rest = np.isnan(numbers)
         numbers[rest] = map_distinct(cells[rest].astype(str), _seconds, float)
@@ -73,7 +74,7 @@ def _dates(cells: pd.Series, likely_format: str | None, day_first: bool) -> np.n
 
 
 def _since_epoch(dates: pd.Series) -> np.ndarray:
-    return np.array((dates - _EPOCH).dt.total_seconds(), float)
+    return np.array((dates.dt.as_unit("us") - _EPOCH).dt.total_seconds(), float)
 
 
 def in_milliseconds(start: pd.Series, end: pd.Series, text: pd.Series) -> bool:

@@ -5,7 +5,7 @@ import io
 import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -132,8 +132,9 @@ def _joined_sheets(tables: dict[str, pd.DataFrame], path: Path, columns: Columns
 def to_frame(rows: Sequence[Sequence], width: int, path: Path) -> pd.DataFrame:
     """Rows cut or padded with empty cells to one width."""
     check_padding(len(rows), width, sum(map(len, rows)), path)
-    fitted = [row if len(row) == width else [*row, *[""] * width][:width] for row in rows]
-    return pd.DataFrame(fitted, columns=range(width), dtype=object)
+    fitted = (row if len(row) == width else [*row, *[""] * width][:width] for row in rows)
+    cells = np.fromiter(chain.from_iterable(fitted), object, len(rows) * width)
+    return pd.DataFrame(cells.reshape(len(rows), width), dtype=object)
 
 
 def is_filled(row: Sequence) -> bool:

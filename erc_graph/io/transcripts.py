@@ -23,7 +23,7 @@ _DATE = r"\d{1,4}[-/.] ?\d{1,2}[-/.] ?\d{1,4}\.?"
 _DATED = rf"{_DATE},?\s(?:\D{{1,6}}\s?)??\d\d?[:.]\d\d(?:[:.]\d\d)?{_HALF_DAY}"
 # As in `[01/30/19, 20:49] `, `[20:49, 01/30/19] ` and `30.01.19, 20:49 - `.
 _CHAT_STAMP = re.compile(
-    rf"\[({_DATED}|{_CLOCK}, {_DATE})\]\s*|({_DATED})(?:\s[^-:]{{1,12}}\s-|\s+-)?\s+"
+    rf"\[({_DATED}|{_CLOCK}, {_DATE})\]\s*|({_DATED})(?:\s[^-–:]{{1,12}}\s[-–]|\s+[-–])?\s+"
 )
 # As in `[00:01:02] `, `[00:01.000 --> 00:02.000] ` and `00:01:02\t`.
 _STAMP = re.compile(rf"[\[(]({_CLOCK})(?: ?-+>? ?({_CLOCK}))?[\])]:?\s*|({_CLOCK})(?:\s+-)?\s+")
@@ -32,6 +32,7 @@ _HEADING = re.compile(
     rf"([^:\t]{{1,60}}?)(?:\s*[\[(]({_CLOCK})[\])]:?\s*|(?:\s+-)?\s+({_CLOCK}):?$)"
 )
 _ZOOM_CHAT = re.compile(r"^From\s+([^:]{1,80}?)(?:\s+[Tt]o\s+[^:]{1,80}?)?\s*:")
+_NAME_ENDS = re.compile(r":\s")
 _CREDIT = re.compile(r"Transcribed by \S+")
 _INVISIBLE = dict.fromkeys([0x200E, 0x200F, *range(0x202A, 0x202F), 0xFEFF])
 
@@ -88,7 +89,7 @@ def _chat_openings(lines: list[str]) -> list[Opening | None] | None:
     """In a chat's log, a message begins with its date. A notice has no name, and gets no text."""
     plain = [line.translate(_INVISIBLE).strip() for line in lines]
     stamps = [_CHAT_STAMP.match(line) for line in plain]
-    parts = [s and line[s.end() :].partition(": ") for line, s in zip(plain, stamps, strict=True)]
+    parts = [s and _NAME_ENDS.sub(": ", line[s.end() :], 1).partition(": ") for line, s in zip(plain, stamps, strict=True)]
     counts = Counter(part[0] for part in parts if part and part[1])
     if not counts or not any(stamps[:5]):
         return None

@@ -60,7 +60,8 @@ def _is_vector(cell: Any) -> bool:
 
 
 def holds_vectors(cells: pd.Series) -> bool:
-    return cells.dtype == object and any(map(_is_vector, cells.to_numpy()))
+    values = cells.to_numpy() if cells.dtype == object else ()
+    return {*map(type, values)} != {str} and any(map(_is_vector, values))
 
 
 def stack_cells(cells: pd.Series) -> np.ndarray:
