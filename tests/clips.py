@@ -32,18 +32,26 @@ def face_frame(x=100):
 
 def write_media(path, sound=None, frames=None, layout="mono", codec="aac", rate=RATE, **options):
     """Write `sound` (`[samples]` or `[channels, samples]`) and RGB `frames` to one file."""
-    rotation = options.pop("rotation", None)
+    rotation, mirror = options.pop("rotation", 0), options.pop("mirror", False)
+    numbers = options.pop("numbers", None)  # of the frames to keep, for a variable rate
+    bit_rate = options.pop("bit_rate", None)
+    video_codec, key_interval = options.pop("video_codec", "libx264"), options.pop("keys", 12)
     with av.open(str(path), "w", options=options) as container:
         if frames is not None:
-            video = container.add_stream("libx264", FPS, {"preset": "ultrafast", "g": "12"})
+            settings = {"preset": "ultrafast", "g": str(key_interval)}
+            video = container.add_stream(video_codec, FPS, settings)
             video.height, video.width = frames[0].shape[:2]
-            if rotation:
-                video.set_display_rotation(rotation)
+            if rotation or mirror:
+                video.set_display_rotation(rotation, hflip=mirror)
         if sound is not None:
             audio = container.add_stream(codec, rate, layout=layout)
+            if bit_rate:
+                audio.bit_rate = bit_rate
         if frames is not None:
-            for image in frames:
-                container.mux(video.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
+            for number in numbers or range(len(frames)):
+                picture = av.VideoFrame.from_ndarray(frames[number], "rgb24")
+                picture.pts = number
+                container.mux(video.encode(picture))
             container.mux(video.encode())
         if sound is not None:
             frame = av.AudioFrame.from_ndarray(np.atleast_2d(sound), "fltp", layout)
