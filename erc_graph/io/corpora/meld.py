@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import defaultdict
 from pathlib import Path
 from typing import ClassVar
 
@@ -11,9 +12,11 @@ import pandas as pd
 from ...errors import InputError
 from ..cells import map_distinct, to_id
 from ..columns import column_key
+from ..containers import media_length
 from ..keyed import clip_key, gather
 from ..keyed_table import read_keyed_table
 from ..labels import split_of_file
+from ..media import expected_lengths
 from ..reader import Reader, Request
 from ..source import Source, listing
 
@@ -25,6 +28,9 @@ _CLIP_FOLDERS = {
     "val": "dev_splits_complete",
     "test": "output_repeated_splits_test",
 }
+_TIMES = ("starttime", "endtime")
+# The test folder holds a second cut of some turns, and either may be the right one.
+_CLIP_NAME = re.compile(r"(?:final_videos_test)?(dia\d+_utt\d+)\.mp4")
 # Some copies hold Windows punctuation as control characters: U+0092 for an apostrophe.
 _PUNCTUATION = {code: bytes([code]).decode("cp1252", "ignore") for code in range(0x80, 0xA0)}
 
@@ -54,7 +60,7 @@ def read_meld(table: pd.DataFrame, path: Path, alone: bool) -> Source:
             _join_features(source, keys, path.parent / modality, split)
         name = _CLIP_FOLDERS[split]
         folders = [*path.parent.glob(name), *path.parent.glob(f"*/{name}"), *folders]
-    _join_clips(source, keys, folders)
+    _join_clips(source, keys, folders, [table[names[n]] for n in _TIMES if n in names])
     return source
 
 
@@ -75,19 +81,33 @@ def _join_features(source: Source, keys: pd.Series, folder: Path, split: str) ->
         source.files.append(file)
 
 
-def _join_clips(source: Source, keys: pd.Series, folders: list[Path]) -> None:
+def _join_clips(
+    source: Source, keys: pd.Series, folders: list[Path], times: list[pd.Series]
+) -> None:
     for folder in folders:
-        files = (
-            f for f in folder.absolute().iterdir() if re.fullmatch(r"dia\d+_utt\d+\.mp4", f.name)
-        )
-        if clips := {file.stem: str(file) for file in files}:
-            paths = map_distinct(keys, lambda key: clips.get(key, ""))
+        clips = defaultdict(list)
+        for file in sorted(folder.absolute().iterdir()):
+            if name := _CLIP_NAME.fullmatch(file.name):
+                clips[name[1]].append(file)
+        if clips:
+            paths = keys.map({key: str(copies[0]) for key, copies in clips.items()}).fillna("")
+            rows = np.flatnonzero([len(clips.get(key, ())) > 1 for key in keys])
+            if len(times) == len(_TIMES):
+                lengths = expected_lengths(*(cells.iloc[rows] for cells in times))
+                for row, length in zip(rows, lengths, strict=True):
+                    paths.iloc[row] = str(_nearest(clips[keys.iat[row]], length))
             source.implied |= {"audio": paths, "video": paths}
             if (paths == "").any():
                 logger.warning("%s: no clip for %s", folder, listing(keys[paths == ""]))
             if spare := sorted(clips.keys() - set(keys)):
                 logger.warning("%s: no row for the clips %s", folder, listing(spare))
             return
+
+
+def _nearest(copies: list[Path], seconds: float) -> Path:
+    """The copy whose length is nearest to `seconds`; the first if nothing tells them apart."""
+    errors = np.abs([media_length(copy) - seconds for copy in copies])
+    return copies[np.nan_to_num(errors, nan=np.inf).argmin()]
 
 
 class MELDReader(Reader):
