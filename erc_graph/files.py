@@ -17,6 +17,12 @@ def cache_dir() -> Path:
     return Path(os.environ.get("ERC_GRAPH_CACHE") or platformdirs.user_cache_dir("erc_graph"))
 
 
+def is_writable(folder: Path) -> bool:
+    """Whether files can be made in `folder`, or in its nearest parent if it is yet to be made."""
+    nearest = next(filter(os.path.exists, [folder, *folder.absolute().parents]))
+    return nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)
+
+
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch file name that replaces `path` only if the block succeeds."""

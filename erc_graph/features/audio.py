@@ -14,6 +14,9 @@ from erc_graph.features.pretrained import PretrainedExtractor
 
 DEFAULT_MODEL = "openai/whisper-base"
 
+_LONGEST_PIECE = 30
+_END = SAMPLE_RATE // 10
+
 # Our name -> openSMILE's name and the number of features.
 _FEATURE_SETS = {"is10": ("IS10", 1582), "egemaps": ("eGeMAPSv02", 88)}
 
@@ -22,7 +25,7 @@ class SpeechEncoder(PretrainedExtractor, ClipExtractor):
     """The mean over time of a speech model's last hidden state.
 
     Takes Whisper and the models that read waveforms (wav2vec 2.0, HuBERT, WavLM). A long clip
-    is encoded 30 seconds at a time.
+    is encoded 30 seconds at a time, or less if the model takes less, as AST does.
 
     Args:
         model: A Hugging Face name or a local folder.
@@ -43,9 +46,30 @@ class SpeechEncoder(PretrainedExtractor, ClipExtractor):
         return self.config.hidden_size
 
     def extract_clip(self, clip: Clip) -> np.ndarray:
-        states = ((s.sum(0), len(s)) for s in map(self._encode, read_audio(clip)))
-        sums, counts = zip(*states, strict=True)
-        return np.sum(sums, axis=0) / sum(counts)
+        means, weights = [], []
+        for piece in read_audio(clip, _LONGEST_PIECE):
+            seconds = self._window_seconds
+            for part in np.array_split(piece, math.ceil(len(piece) / (seconds * SAMPLE_RATE))):
+                means.append((states := self._encode(part)).mean(0))
+                # A model with a short window pads to it, so its states do not count the time.
+                weights.append(len(states) if seconds == _LONGEST_PIECE else len(part))
+        return np.average(means, axis=0, weights=weights).astype(np.float32)
+
+    @cached_property
+    def _window_seconds(self) -> int:
+        """The longest sound whose end still reaches the model."""
+        noise = np.random.default_rng(0).uniform(-0.5, 0.5, SAMPLE_RATE).astype(np.float32)
+        self.check_repeatable(lambda: self._encode(noise).mean(0))
+        for seconds in range(_LONGEST_PIECE, 1, -1):
+            sound = np.tile(noise, seconds)
+            other_end = np.concatenate([sound[:-_END], sound[: -_END - 1 : -1]])
+            one, other = (
+                self._processor(each, sampling_rate=SAMPLE_RATE)[self._encoder.main_input_name][0]
+                for each in (sound, other_end)
+            )
+            if not np.allclose(one, other, atol=1e-3):
+                return seconds
+        return 1
 
     def _encode(self, samples: np.ndarray) -> np.ndarray:
         import torch

@@ -15,7 +15,7 @@ from erc_graph.features.extractor import Extractor, Missing
 from erc_graph.features.inputs import Input, keyed_inputs
 from erc_graph.features.registry import describe, identity
 from erc_graph.features.store import Store
-from erc_graph.files import writing
+from erc_graph.files import is_writable, writing
 from erc_graph.io.corpus import Corpus
 
 MAX_BYTES_IN_MEMORY = 256 << 20
@@ -26,13 +26,14 @@ _VECTOR, _CAUSE = b"v", b"c"
 
 
 def extract_cached(
-    corpus: Corpus, modality: str, extractor: Extractor, folder: Path
+    corpus: Corpus, modality: str, extractor: Extractor, folder: Path, must_store: bool
 ) -> tuple[np.ndarray, dict[int, str]]:
     """Every turn's vector, and the cause for each row that is left NaN."""
     causes: dict[int, str] = {}
     inputs: dict[bytes, Input] = {}
     rows: dict[bytes, list[int]] = defaultdict(list)
-    every = list(keyed_inputs(corpus, modality, extractor, folder))
+    files = Store(folder / "files.sqlite", optional=not must_store)
+    every = list(keyed_inputs(corpus, modality, extractor, files))
     for row in corpus.order.tolist():  # so that the turns of a dialogue are extracted together
         if isinstance(keyed := every[row], Missing):
             causes[row] = str(keyed)
@@ -40,7 +41,7 @@ def extract_cached(
             inputs.setdefault(*keyed)
             rows[keyed[0]].append(row)
 
-    store = Store(folder / f"{identity(describe(extractor))}.sqlite")
+    store = Store(folder / f"{identity(describe(extractor))}.sqlite", optional=not must_store)
     vectors = None
     for key, value in _stored_or_extracted(inputs, modality, extractor, store):
         if value.startswith(_CAUSE):
@@ -130,6 +131,7 @@ def _allocate(length: int, width: int, folder: Path) -> np.ndarray:
     if 4 * length * width <= MAX_BYTES_IN_MEMORY:
         return np.empty((length, width), np.float32)
     # Beside the store, since /tmp is often memory. The file goes when the mapping does.
+    folder = folder if is_writable(folder) else Path(tempfile.gettempdir())
     with writing(folder), tempfile.TemporaryFile(dir=folder) as file:
         if hasattr(os, "posix_fallocate"):  # or a full disk would end the process with SIGBUS
             os.posix_fallocate(file.fileno(), 0, 4 * length * width)

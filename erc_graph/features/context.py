@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from erc_graph.constants import ENCODER_FAMILIES
 from erc_graph.errors import InputError
 from erc_graph.features.language import ENGLISH_ENCODER
 from erc_graph.features.text import TextEncoder
@@ -105,13 +104,9 @@ class ContextEncoder(TextEncoder):
     def _reader(self) -> "WindowReader":
         from erc_graph.ops.window_reader import WindowReader
 
-        if not reads_dialogues(self):
+        if not self.has_known_family:
             raise InputError(
                 f"{self.name} is a {self.config.model_type} model, which cannot read a turn in its "
                 "dialogue; use the kind text-encoder"
             )
         return WindowReader(self._encoder, self.tokenizer.backend_tokenizer)
-
-
-def reads_dialogues(encoder: TextEncoder) -> bool:
-    return encoder.outline.get("model_type") in ENCODER_FAMILIES

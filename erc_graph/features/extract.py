@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -132,8 +132,12 @@ def complete(
     store: Path | None,
     allow_missing: bool,
     allow_empty: bool = False,
+    predicting: bool = False,
 ) -> tuple[dict[str, Vectors], list[Problem]]:
-    """Add the vectors of `jobs` to those that are `ready`, and check that turns have them."""
+    """Add the vectors of `jobs` to those that are `ready`, and check that turns have them.
+
+    When `predicting`, the modalities are the run's, and the store is only a convenience.
+    """
     folder = Path(store) if store else cache_dir() / "features"
     vectors = dict(ready)
     problems: list[Problem] = []
@@ -141,19 +145,25 @@ def complete(
     for modality in [*ready, *jobs]:  # those that cost nothing fail first
         found = []
         if modality in jobs:
-            vectors[modality], causes = extract_cached(corpus, modality, jobs[modality], folder)
+            vectors[modality], causes = extract_cached(
+                corpus, modality, jobs[modality], folder, must_store=not predicting
+            )
             found = [Problem(corpus.place(row), modality, causes[row]) for row in sorted(causes)]
         if _any_present(vectors[modality]):
             usable = True
         elif not allow_missing:
-            example = f" ({found[0].place}: {found[0].cause})" if found else ""
+            why = "".join(f" ({listed}: {cause})" for cause, _, listed in _by_cause(found))
+            leave_out = "" if predicting else "leave it out of `modalities` (--modalities), "
             raise InputError(
-                f"no turn has {modality}{example}; supply it, leave it out of the modalities, "
+                f"no turn has {modality}{why}; supply it, {leave_out}"
                 "or go on without it with allow_missing (--allow-missing)"
             )
         else:
             log.log(logging.DEBUG if allow_empty else logging.INFO, "No turn has %s", modality)
-        _log_summary(found, len(corpus))
+        for cause, count, listed in _by_cause(found):
+            log.warning(
+                "%d of %d turns lack %s, %s: %s", count, len(corpus), modality, cause, listed
+            )
         problems += found
     if not usable:
         raise InputError("no turn has text, audio or visual features to use; supply at least one")
@@ -172,12 +182,13 @@ def _any_present(vectors: Vectors) -> bool:
     return any(lines.is_present(vectors[rows]).any() for rows in blocks)
 
 
-def _log_summary(problems: Sequence[Problem], turns: int) -> None:
+def _by_cause(problems: Sequence[Problem]) -> Iterator[tuple[str, int, str]]:
+    """Each cause, how many turns have it, and the first of their places."""
     groups = defaultdict(list)
     for problem in problems:
-        groups[problem.modality, problem.cause].append(problem.place)
-    for (modality, cause), places in groups.items():
+        groups[problem.cause].append(problem.place)
+    for cause, places in groups.items():
         listed = "; ".join(places[:_PLACES_LOGGED])
         if len(places) > _PLACES_LOGGED:
             listed += f"; and {len(places) - _PLACES_LOGGED} more"
-        log.warning("%d of %d turns lack %s, %s: %s", len(places), turns, modality, cause, listed)
+        yield cause, len(places), listed

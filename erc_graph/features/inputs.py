@@ -1,20 +1,29 @@
 """Each turn's raw input to an extractor, and the key that names its content."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from erc_graph.features.context import ContextEncoder, Turn
+from erc_graph.features.decoding import DECODER_VERSION
 from erc_graph.features.extractor import Clip, Extractor, Missing
 from erc_graph.features.lines import spoken_lines
 from erc_graph.features.store import Store, digest, file_digest
+from erc_graph.features.text import TextEncoder
+from erc_graph.io.containers import file_stamp, media_length
 from erc_graph.io.corpus import Corpus
+from erc_graph.io.media import contradicts
 
 Input = str | Turn | Clip
 
 _EMPTY = "the text is empty"
+_CONTRADICTED = (
+    "the clip's length contradicts its row's times (correct either, or ignore the times with "
+    "--column end=)"
+)
 
 # A turn with no audio file is heard through its video's sound track.
 _COLUMNS = {"text": ("text",), "audio": ("audio", "video"), "visual": ("video",)}
@@ -27,31 +36,55 @@ def has_raw(corpus: Corpus, modality: str) -> bool:
 
 
 def keyed_inputs(
-    corpus: Corpus, modality: str, extractor: Extractor, folder: Path
+    corpus: Corpus, modality: str, extractor: Extractor, store: Store
 ) -> Iterable[tuple[bytes, Input] | Missing]:
-    """A `(key, input)` for each turn, or why it has none."""
+    """A `(key, input)` for each turn, or why it has none. `store` keeps facts about files."""
     turns = corpus.turns
     if isinstance(extractor, ContextEncoder):
         return _keyed_turns(corpus, extractor.past_only)
     if modality == "text":
         texts = map(str.strip, turns["text"].tolist())
-        return ((digest(text), text) if text else Missing(_EMPTY) for text in texts)
+        # A store may hold vectors that such a model made of padded batches.
+        unpadded = isinstance(extractor, TextEncoder) and not extractor.has_known_family
+        mark = ["unpadded"] if unpadded else []
+        return ((digest(text, *mark), text) if text else Missing(_EMPTY) for text in texts)
 
-    columns = [turns[name].tolist() for name in _COLUMNS[modality] if name in turns]
-    paths = [next(filter(None, cells), "") for cells in zip(*columns, strict=True)]
-    contents = _content_digests(set(paths) - {""}, Store(folder / "files.sqlite"))
-    starts, ends = (turns.get(name, [math.nan] * len(turns)) for name in ("start", "end"))
+    return _keyed_clips(turns, modality, store)
 
-    def keyed_clip(path: str, start: float, end: float) -> tuple[bytes, Clip] | Missing:
-        content = contents.get(path, Missing("no clip"))
-        if isinstance(content, Missing):
-            return content
-        clip = Clip(
-            Path(path), 0.0 if math.isnan(start) else start, None if math.isnan(end) else end
-        )
-        return digest(modality, content.hex(), clip.start, clip.end), clip
 
-    return map(keyed_clip, paths, map(float, starts), map(float, ends))
+def _keyed_clips(
+    turns: pd.DataFrame, modality: str, store: Store
+) -> Iterator[tuple[bytes, Clip] | Missing]:
+    clips = _clips(turns, modality)
+    contents = _content_digests({clip.path for clip, _ in clips if clip}, store)
+    timed = {clip.path for clip, expected in clips if clip and expected > 0}
+    lengths = _lengths({path: contents[path] for path in timed}, store)
+    for clip, expected in clips:
+        if clip is None:
+            yield Missing("no clip")
+        elif isinstance(content := contents[clip.path], Missing):
+            yield content
+        elif contradicts(lengths.get(clip.path, math.nan), expected):
+            yield Missing(_CONTRADICTED)
+        else:
+            yield digest(modality, content.hex(), clip.start, clip.end, DECODER_VERSION), clip
+
+
+def _clips(turns: pd.DataFrame, modality: str) -> list[tuple[Clip | None, float]]:
+    """Each turn's clip, and the length that its row expects of the whole file, or NaN."""
+    clips: list[tuple[Clip | None, float]] = [(None, math.nan)] * len(turns)
+    for role in reversed([name for name in _COLUMNS[modality] if name in turns]):
+        names = ["start", "end", f"{role}_seconds"]
+        times = turns.reindex(columns=names).to_numpy(float, copy=True)
+        if names[-1] in turns:  # any `start` and `end` belong to the other column's recordings
+            times[:, :2] = math.nan
+        for row, (path, (start, end, expected)) in enumerate(
+            zip(turns[role], times.tolist(), strict=True)
+        ):
+            if path:
+                span = 0.0 if math.isnan(start) else start, None if math.isnan(end) else end
+                clips[row] = Clip(Path(path), *span), expected
+    return clips
 
 
 def _keyed_turns(corpus: Corpus, past_only: bool) -> list[tuple[bytes, Turn] | Missing]:
@@ -68,27 +101,48 @@ def _keyed_turns(corpus: Corpus, past_only: bool) -> list[tuple[bytes, Turn] | M
     return keyed
 
 
-def _content_digests(paths: set[str], store: Store) -> dict[str, bytes | Missing]:
+def _content_digests(paths: set[Path], store: Store) -> dict[Path, bytes | Missing]:
     """Hash each file, but open none that is unchanged since it was last hashed."""
-    stamps = {path: _stamp(Path(path)) for path in paths if Path(path).is_file()}
-    known = dict(store.get(list(stamps.values())))
-    contents: dict[str, bytes | Missing] = dict.fromkeys(paths, Missing("the file does not exist"))
+    stamps = {path: digest(str(path), *file_stamp(path)) for path in paths if path.is_file()}
+    contents: dict[Path, bytes | Missing] = dict.fromkeys(paths, Missing("the file does not exist"))
+    return contents | _remembered(stamps, _content_digest, store)
+
+
+def _content_digest(path: Path) -> bytes | Missing:
+    try:
+        return file_digest(path)
+    except OSError as error:
+        return Missing(f"the file cannot be read ({error.strerror})")
+
+
+def _lengths(contents: dict[Path, bytes | Missing], store: Store) -> dict[Path, float]:
+    """The seconds that each file plays for, where that can be measured."""
+
+    def measure(path: Path) -> bytes | Missing:
+        return Missing() if math.isnan(length := media_length(path)) else str(length).encode()
+
+    keys = {
+        path: digest("length", content.hex(), DECODER_VERSION)
+        for path, content in contents.items()
+        if isinstance(content, bytes)
+    }
+    found = _remembered(keys, measure, store)
+    return {path: float(value) for path, value in found.items() if isinstance(value, bytes)}
+
+
+def _remembered(
+    keys: dict[Path, bytes], compute: Callable[[Path], bytes | Missing], store: Store
+) -> dict[Path, bytes | Missing]:
+    """Each file's value from the store, or else computed, and stored unless it is `Missing`."""
+    known: dict[bytes, bytes | Missing] = dict(store.get(list(keys.values())))
     fresh = []
     try:
-        for path, stamp in stamps.items():
-            try:
-                if stamp not in known:
-                    known[stamp] = file_digest(Path(path))
-                    fresh.append((stamp, known[stamp]))
-                contents[path] = known[stamp]
-            except OSError as error:
-                contents[path] = Missing(f"the file cannot be read ({error.strerror})")
+        for path, key in keys.items():
+            if key not in known:
+                known[key] = value = compute(path)
+                if isinstance(value, bytes):
+                    fresh.append((key, value))
     finally:
         if fresh:
             store.put(fresh)
-    return contents
-
-
-def _stamp(path: Path) -> bytes:
-    status = path.stat()
-    return digest(str(path), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return {path: known[key] for path, key in keys.items()}

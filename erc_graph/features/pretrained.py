@@ -2,17 +2,20 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from erc_graph.errors import InputError
 from erc_graph.features.extractor import Extractor
 from erc_graph.features.store import digest, file_digest
 
 _MODEL_FILES = {".json", ".safetensors", ".bin", ".txt", ".model"}
+_ROUNDING = 1e-4
 
 
 class PretrainedExtractor(Extractor):
@@ -94,6 +97,23 @@ class PretrainedExtractor(Extractor):
                 if type(layer) is torch.nn.Linear:
                     layer.__class__ = Linear
         return model
+
+    def check_repeatable(self, encode: Callable[[], np.ndarray]) -> None:
+        """Refuse a model that fails on a sample input, or gives it two different vectors."""
+        try:
+            first, second = encode(), encode()
+        except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
+            if isinstance(error, InputError):
+                raise
+            cause = str(error).strip().partition("\n")[0]
+            raise InputError(
+                f"{self.name} cannot encode a turn on its own ({cause}); name another encoder"
+            ) from error
+        if np.abs(first - second).max() > _ROUNDING * np.abs(first).max():
+            raise InputError(
+                f"{self.name} draws random numbers as it encodes, so one input would get "
+                "different features each time; name another encoder"
+            )
 
     def load_model(self, input_name: str | tuple[str, ...], purpose: str) -> Any:
         """The model's encoder in float32, checked to be complete and of the right kind."""

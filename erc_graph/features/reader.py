@@ -97,7 +97,9 @@ class FeatureReader:
                 )
 
         self._check_widths(ready)
-        vectors, problems = complete(corpus, ready, jobs, self.store, allow_missing, allow_empty)
+        vectors, problems = complete(
+            corpus, ready, jobs, self.store, allow_missing, allow_empty, predicting=True
+        )
         self._check_widths(vectors)
         vectors |= unseen
         return Features({m: vectors[m] for m in self.sources}, self.sources, problems)

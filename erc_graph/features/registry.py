@@ -8,7 +8,7 @@ from typing import Any
 
 from erc_graph.errors import InputError
 from erc_graph.features.audio import OpenSmile, SpeechEncoder, VoiceEncoder
-from erc_graph.features.context import ContextEncoder, reads_dialogues
+from erc_graph.features.context import ContextEncoder
 from erc_graph.features.extractor import Extractor
 from erc_graph.features.hashing import HashingEncoder
 from erc_graph.features.pretrained import PretrainedExtractor
@@ -53,7 +53,7 @@ def create_extractor(
     settings = dict(spec) if isinstance(spec, Mapping) else _parse_name(spec)
     if modality == "text" and "kind" not in settings:
         alone = TextEncoder(**{k: settings[k] for k in ("model", "revision") if k in settings})
-        settings["kind"] = _KIND_OF[ContextEncoder if reads_dialogues(alone) else TextEncoder]
+        settings["kind"] = _KIND_OF[ContextEncoder if alone.has_known_family else TextEncoder]
     kind = settings.pop("kind", next(iter(kinds)))
     if not isinstance(kind, str) or kind not in kinds:
         raise InputError(f"{kind!r} is no kind of {modality} extractor; use {' or '.join(kinds)}")

@@ -7,6 +7,7 @@ import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ FORMAT_VERSION = 1
 _LOCK_WAIT_SECONDS = 600
 _KEYS_A_QUERY = 500
 _DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+_ADVICE = "name a writable folder with free space as `store` (--store)"
 _SCHEMA = f"""
     PRAGMA page_size = 16384;
     BEGIN IMMEDIATE;
@@ -41,10 +43,13 @@ def file_digest(path: Path) -> bytes:
 
 
 class Store:
-    """One SQLite file. A damaged entry reads as absent, and a damaged file starts again."""
+    """One SQLite file. A damaged entry reads as absent, and a damaged file starts again.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    An `optional` store that cannot be written, or read, is passed over instead of refused.
+    """
+
+    def __init__(self, path: Path, optional: bool = False) -> None:
+        self.path, self.optional = path, optional
 
     def get(self, keys: Sequence[bytes]) -> Iterator[tuple[bytes, bytes]]:
         """The `(key, value)` pairs that are present, in no set order."""
@@ -104,12 +109,20 @@ class Store:
     @contextmanager
     def _recovering(self) -> Iterator[None]:
         try:
-            yield
+            try:
+                yield
+            except sqlite3.DatabaseError as error:
+                if not getattr(error, "sqlite_errorname", "").startswith(_DAMAGED):
+                    raise
+                self.path.unlink(missing_ok=True)
+                log.warning("%s is damaged; its features will be extracted again", self.path)
         except (sqlite3.DatabaseError, OSError) as error:
-            if not getattr(error, "sqlite_errorname", "").startswith(_DAMAGED):
-                raise InputError(
-                    f"{self.path}: cannot use the feature store ({error}); "
-                    "choose a writable folder with free space, or set ERC_GRAPH_CACHE"
-                ) from error
-            log.warning("%s is damaged; its features will be extracted again", self.path)
-            self.path.unlink(missing_ok=True)
+            if not self.optional:
+                message = f"{self.path}: cannot use the feature store ({error}); {_ADVICE}"
+                raise InputError(message) from error
+            _warn_once(self.path.parent)
+
+
+@cache
+def _warn_once(folder: Path) -> None:
+    log.warning("%s: the feature store cannot keep new features; to keep them, %s", folder, _ADVICE)

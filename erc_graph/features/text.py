@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from erc_graph.constants import ENCODER_FAMILIES
 from erc_graph.errors import InputError
 from erc_graph.features.language import ENGLISH_ENCODER
 from erc_graph.features.pretrained import PretrainedExtractor
@@ -55,6 +56,11 @@ class TextEncoder(PretrainedExtractor):
         return {**super().settings, "layers": self.layers}
 
     @property
+    def has_known_family(self) -> bool:
+        """Whether its attention is known: it can read a dialogue, and a mask hides padding."""
+        return self.outline.get("model_type") in ENCODER_FAMILIES
+
+    @property
     def width(self) -> int:
         return self.config.hidden_size
 
@@ -63,9 +69,11 @@ class TextEncoder(PretrainedExtractor):
 
     def extract_layers(self, texts: Sequence[str]) -> np.ndarray:
         """Each layer's mean on its own, as `[texts, layers, width]`."""
+        return self._encode(self._encoder, texts)
+
+    def _encode(self, encoder: Any, texts: Sequence[str]) -> np.ndarray:
         import torch
 
-        encoder = self._encoder
         texts = [text.encode(errors="replace").decode() for text in texts]  # JSON admits half emoji
         encoded = self.tokenizer(
             texts, truncation=True, max_length=self._window, return_overflowing_tokens=True
@@ -74,7 +82,9 @@ class TextEncoder(PretrainedExtractor):
         owners = torch.tensor(encoded["overflow_to_sample_mapping"])
         lengths = torch.tensor([len(window) for window in windows])
         sums = torch.zeros(len(texts), len(self.layers), self.width)
-        for batch in _batches_of_like_length(lengths.tolist()):
+        # Whatever mixes tokens without attention, as FNet and ConvBERT do, sees through a mask.
+        padding = _PADDING_A_BATCH if self.has_known_family else 0
+        for batch in _batches_of_like_length(lengths.tolist(), padding):
             ids = torch.nn.utils.rnn.pad_sequence(
                 [windows[i] for i in batch], True, self.tokenizer.pad_token_id or 0
             ).to(self.device)
@@ -95,7 +105,10 @@ class TextEncoder(PretrainedExtractor):
             raise InputError(f"{self.name} has layers 0 to {depth}, not all of {self.layers}")
         if self.layers[0] >= 0 and config.model_type in ("bert", "roberta", "xlm-roberta"):
             config.num_hidden_layers = max(1, self.layers[-1])  # no final norm, so states agree
-        return self.load_encoder("input_ids", "a text")
+        encoder = self.load_encoder("input_ids", "a text")
+        if not self.has_known_family:  # long, since some draw numbers only past a certain length
+            self.check_repeatable(lambda: self._encode(encoder, ["Is it so? " * 64]))
+        return encoder
 
     @cached_property
     def tokenizer(self) -> Any:
@@ -113,13 +126,13 @@ class TextEncoder(PretrainedExtractor):
         return min(limit, positions) if positions > 0 else limit
 
 
-def _batches_of_like_length(lengths: Sequence[int]) -> Iterator[list[int]]:
+def _batches_of_like_length(lengths: Sequence[int], padding: int) -> Iterator[list[int]]:
     order = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
     start = 0
     while start < len(order):
         longest = max(1, lengths[order[start]])
         batch = order[start : start + max(1, _TOKENS_A_BATCH // longest)]
-        while len(batch) * longest - sum(lengths[i] for i in batch) > _PADDING_A_BATCH:
+        while len(batch) * longest - sum(lengths[i] for i in batch) > padding:
             batch.pop()
         yield batch
         start += len(batch)

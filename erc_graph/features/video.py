@@ -14,6 +14,7 @@ from erc_graph.features.pretrained import PretrainedExtractor
 DEFAULT_MODEL = "facebook/dinov2-small"
 
 _MARGIN = 0.2  # the detector's box leaves out the chin and forehead
+_SAMPLE = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
 
 
 class FaceEncoder(PretrainedExtractor, ClipExtractor):
@@ -44,13 +45,13 @@ class FaceEncoder(PretrainedExtractor, ClipExtractor):
 
     @cached_property
     def width(self) -> int:
-        return self._encode([np.zeros((64, 64, 3), np.uint8)]).shape[1]
+        return self._encode(self._encoder, [_SAMPLE]).shape[1]
 
     def extract_clip(self, clip: Clip) -> np.ndarray:
         crops = map(self.crop_face, read_frames(clip, limit=self.max_frames))
         if not (faces := [face for face in crops if face is not None]):
             raise Missing("no face is in view")
-        return self._encode(faces).mean(axis=0)
+        return self._encode(self._encoder, faces).mean(axis=0)
 
     def crop_face(self, frame: np.ndarray) -> np.ndarray | None:
         """The most prominent face in an RGB frame. Override this to use another detector."""
@@ -69,10 +70,9 @@ class FaceEncoder(PretrainedExtractor, ClipExtractor):
                 return frame[max(0, y - pad) : y + size + pad, max(0, x - pad) : x + size + pad]
         return None
 
-    def _encode(self, images: list[np.ndarray]) -> np.ndarray:
+    def _encode(self, encoder: Any, images: list[np.ndarray]) -> np.ndarray:
         import torch
 
-        encoder = self._encoder
         batch = self._processor(images, return_tensors="pt", input_data_format="channels_last")
         with torch.no_grad():
             states = encoder(pixel_values=batch["pixel_values"].to(self.device)).last_hidden_state
@@ -88,7 +88,11 @@ class FaceEncoder(PretrainedExtractor, ClipExtractor):
 
     @cached_property
     def _encoder(self) -> Any:
-        return self.load_encoder("pixel_values", "an image")
+        if hasattr(self.config, "mask_ratio"):  # a masked autoencoder would hide most patches
+            self.config.mask_ratio = 0.0
+        encoder = self.load_encoder("pixel_values", "an image")
+        self.check_repeatable(lambda: self._encode(encoder, [_SAMPLE]))
+        return encoder
 
     @cached_property
     def _processor(self) -> Any:
