@@ -19,6 +19,8 @@ from numba.core.codegen import get_host_cpu_features
 from numba.core.cpu_options import ParallelOptions
 from torch import Tensor
 
+from erc_graph.files import is_writable
+
 # Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {
     "fastmath": {"contract", "reassoc", "nsz"},
@@ -51,9 +53,11 @@ def _cache_folder() -> str:
 
 def _enable_caching(compiled: Any) -> None:
     # Numba's usual place is inside the package, where the files would outlive an uninstall and
-    # shadow the next installation.
+    # shadow the next installation. It would also turn there if it could not write to ours.
+    if not is_writable(Path(_cache_folder())):
+        return  # each process compiles
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
-    with contextlib.suppress(RuntimeError):  # With no writable folder, each process compiles.
+    with contextlib.suppress(RuntimeError):  # a full disk passes for writable
         compiled.enable_caching()
     numba.config.CACHE_DIR = usual
 
