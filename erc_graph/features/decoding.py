@@ -16,9 +16,6 @@ from erc_graph.io.containers import (
     survey,
 )
 
-#: Part of each clip's key in the store. Raise it when any file would be read differently.
-DECODER_VERSION = 2
-
 # How far before a clip to seek. Sound needs the frames just before, and pictures a key frame.
 _LEADS = (0.5, 4.0, 16.0, 64.0, 256.0, math.inf)
 _DAMAGED = "the file is truncated, damaged or not media"

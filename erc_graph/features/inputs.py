@@ -1,5 +1,6 @@
 """Each turn's raw input to an extractor, and the key that names its content."""
 
+import json
 import math
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -8,18 +9,20 @@ import numpy as np
 import pandas as pd
 
 from erc_graph.features.context import ContextEncoder, Turn
-from erc_graph.features.decoding import DECODER_VERSION
 from erc_graph.features.extractor import Clip, Extractor, Missing
 from erc_graph.features.lines import spoken_lines
+from erc_graph.features.media import is_irregular
+from erc_graph.features.pretrained import PretrainedExtractor
 from erc_graph.features.store import Store, digest, file_digest
-from erc_graph.features.text import TextEncoder
-from erc_graph.io.containers import file_stamp, media_length
+from erc_graph.io.containers import file_stamp, media_length, try_survey
 from erc_graph.io.corpus import Corpus
 from erc_graph.io.media import contradicts
 
 Input = str | Turn | Clip
 
 _EMPTY = "the text is empty"
+# Added to the key wherever release 0.1.0 may have stored a wrong vector. The rest are still served.
+_MARK = (2,)
 _CONTRADICTED = (
     "the clip's length contradicts its row's times (correct either, or ignore the times with "
     "--column end=)"
@@ -42,32 +45,29 @@ def keyed_inputs(
     turns = corpus.turns
     if isinstance(extractor, ContextEncoder):
         return _keyed_turns(corpus, extractor.past_only)
+    mark = _MARK if isinstance(extractor, PretrainedExtractor) and extractor.needs_care else ()
     if modality == "text":
         texts = map(str.strip, turns["text"].tolist())
-        # A store may hold vectors that such a model made of padded batches.
-        unpadded = isinstance(extractor, TextEncoder) and not extractor.has_known_family
-        mark = ["unpadded"] if unpadded else []
         return ((digest(text, *mark), text) if text else Missing(_EMPTY) for text in texts)
-
-    return _keyed_clips(turns, modality, store)
+    return _keyed_clips(turns, modality, store, mark)
 
 
 def _keyed_clips(
-    turns: pd.DataFrame, modality: str, store: Store
+    turns: pd.DataFrame, modality: str, store: Store, mark: tuple
 ) -> Iterator[tuple[bytes, Clip] | Missing]:
     clips = _clips(turns, modality)
     contents = _content_digests({clip.path for clip, _ in clips if clip}, store)
-    timed = {clip.path for clip, expected in clips if clip and expected > 0}
-    lengths = _lengths({path: contents[path] for path in timed}, store)
+    facts = _facts(contents, store)
     for clip, expected in clips:
         if clip is None:
             yield Missing("no clip")
         elif isinstance(content := contents[clip.path], Missing):
             yield content
-        elif contradicts(lengths.get(clip.path, math.nan), expected):
+        elif contradicts(facts[clip.path][0], expected):
             yield Missing(_CONTRADICTED)
         else:
-            yield digest(modality, content.hex(), clip.start, clip.end, DECODER_VERSION), clip
+            own = _MARK if facts[clip.path][1] else mark
+            yield digest(modality, content.hex(), clip.start, clip.end, *own), clip
 
 
 def _clips(turns: pd.DataFrame, modality: str) -> list[tuple[Clip | None, float]]:
@@ -115,19 +115,18 @@ def _content_digest(path: Path) -> bytes | Missing:
         return Missing(f"the file cannot be read ({error.strerror})")
 
 
-def _lengths(contents: dict[Path, bytes | Missing], store: Store) -> dict[Path, float]:
-    """The seconds that each file plays for, where that can be measured."""
+def _facts(contents: dict[Path, bytes | Missing], store: Store) -> dict[Path, tuple[float, bool]]:
+    """The seconds that each file plays for, and whether it is irregular."""
 
     def measure(path: Path) -> bytes | Missing:
-        return Missing() if math.isnan(length := media_length(path)) else str(length).encode()
+        facts = [media_length(path), is_irregular(path)]
+        return json.dumps(facts).encode() if try_survey(path) else Missing()
 
-    keys = {
-        path: digest("length", content.hex(), DECODER_VERSION)
-        for path, content in contents.items()
-        if isinstance(content, bytes)
-    }
+    keys = {path: digest("facts", c.hex()) for path, c in contents.items() if isinstance(c, bytes)}
     found = _remembered(keys, measure, store)
-    return {path: float(value) for path, value in found.items() if isinstance(value, bytes)}
+    return {
+        p: json.loads(v) if isinstance(v, bytes) else (math.nan, False) for p, v in found.items()
+    }
 
 
 def _remembered(

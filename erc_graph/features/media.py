@@ -3,12 +3,15 @@
 import itertools
 import math
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from erc_graph.features.decoding import decoded, track_end
 from erc_graph.features.extractor import Clip, Missing, import_extra
+from erc_graph.io.containers import try_survey
 
 SAMPLE_RATE = 16_000
 
@@ -67,13 +70,28 @@ def read_frames(
 
 def _upright(image: np.ndarray, frame: Any) -> np.ndarray:
     """Apply the frame's display matrix, which may mirror as well as turn it."""
-    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
-        # The pixel at (x, y) is shown at (ax + cy, bx + dy).
-        a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
-        if abs(b) > abs(a):
-            image, a, d = image.swapaxes(0, 1), c, b
-        image = image[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
-    return np.ascontiguousarray(image)
+    a, b, c, d = _display_matrix(frame)
+    if abs(b) > abs(a):
+        image, a, d = image.swapaxes(0, 1), c, b
+    return np.ascontiguousarray(image[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1])
+
+
+def _display_matrix(frame: Any) -> list[int]:
+    """The pixel at (x, y) is shown at (ax + cy, bx + dy)."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    return (
+        [1, 0, 0, 1] if matrix is None else np.frombuffer(matrix, np.int32)[[0, 1, 3, 4]].tolist()
+    )
+
+
+def is_irregular(path: Path) -> bool:
+    """Whether a plain decoder, such as that of release 0.1.0, could misread a file."""
+    if (found := try_survey(path)) and not found.irregular:
+        with suppress(Missing):
+            for first in itertools.islice(decoded(Clip(path), "video"), 1):
+                a, b, c, d = _display_matrix(first.frame)
+                return a * d < b * c  # a mirror
+    return bool(found and found.irregular)
 
 
 def _resampled(clip: Clip) -> Iterator[np.ndarray]:

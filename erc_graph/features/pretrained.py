@@ -85,6 +85,12 @@ class PretrainedExtractor(Extractor):
         except (OSError, TypeError, ValueError):  # not downloaded yet, or a fault to be named
             return self.config.to_dict()
 
+    @property
+    def needs_care(self) -> bool:
+        """Whether it would give wrong features if it were simply called on a batch."""
+        is_short = self.outline.get("model_type") == "audio-spectrogram-transformer"
+        return is_short or "mask_ratio" in self.outline
+
     def load_encoder(self, input_name: str | tuple[str, ...], purpose: str) -> Any:
         """The model's encoder in float32, ready for inference."""
         import torch

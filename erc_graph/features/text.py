@@ -18,6 +18,8 @@ _MAX_WINDOW = 512
 _TOKENS_A_BATCH = 1024
 _PADDING_A_BATCH = 48  # more costs as much as another pass over the weights
 
+MASKING_FAMILIES = (*ENCODER_FAMILIES, "albert", "deberta-v2", "gpt2", "modernbert", "mpnet", "t5")
+
 
 class TextEncoder(PretrainedExtractor):
     """The mean over tokens of a transformer's hidden states, for a text that is read alone.
@@ -57,8 +59,13 @@ class TextEncoder(PretrainedExtractor):
 
     @property
     def has_known_family(self) -> bool:
-        """Whether its attention is known: it can read a dialogue, and a mask hides padding."""
+        """Whether its attention is known, so that it can read a dialogue."""
         return self.outline.get("model_type") in ENCODER_FAMILIES
+
+    @property
+    def needs_care(self) -> bool:
+        """Whatever mixes tokens without attention, as FNet and ConvBERT do, sees through a mask."""
+        return self.outline.get("model_type") not in MASKING_FAMILIES
 
     @property
     def width(self) -> int:
@@ -82,8 +89,7 @@ class TextEncoder(PretrainedExtractor):
         owners = torch.tensor(encoded["overflow_to_sample_mapping"])
         lengths = torch.tensor([len(window) for window in windows])
         sums = torch.zeros(len(texts), len(self.layers), self.width)
-        # Whatever mixes tokens without attention, as FNet and ConvBERT do, sees through a mask.
-        padding = _PADDING_A_BATCH if self.has_known_family else 0
+        padding = 0 if self.needs_care else _PADDING_A_BATCH
         for batch in _batches_of_like_length(lengths.tolist(), padding):
             ids = torch.nn.utils.rnn.pad_sequence(
                 [windows[i] for i in batch], True, self.tokenizer.pad_token_id or 0
@@ -106,7 +112,7 @@ class TextEncoder(PretrainedExtractor):
         if self.layers[0] >= 0 and config.model_type in ("bert", "roberta", "xlm-roberta"):
             config.num_hidden_layers = max(1, self.layers[-1])  # no final norm, so states agree
         encoder = self.load_encoder("input_ids", "a text")
-        if not self.has_known_family:  # long, since some draw numbers only past a certain length
+        if self.needs_care:  # long, since some draw numbers only past a certain length
             self.check_repeatable(lambda: self._encode(encoder, ["Is it so? " * 64]))
         return encoder
 

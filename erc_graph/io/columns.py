@@ -60,7 +60,7 @@ def as_columns(given: Mapping[str, str | Sequence[str] | None] | None) -> dict[s
     if unknown := columns.keys() - set(ROLES):
         raise InputError(f"columns: cannot map {listing(unknown)}; map any of {listing(ROLES, 20)}")
     return {
-        role: ",".join(name) if isinstance(name, list | tuple) else (name and str(name)) or None
+        role: ",".join(name) if isinstance(name, list | tuple) else str(name or "")
         for role, name in columns.items()
     }
 

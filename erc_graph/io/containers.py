@@ -30,11 +30,13 @@ class Survey(NamedTuple):
         ends: Where the `"audio"` and the `"video"` end, in seconds, if the file has them.
         cut_off: Whether the file should go on past those ends.
         restarts: Whether its clock starts again midway, as where recordings were joined.
+        irregular: Whether a header's length, a seek or a steady frame rate could mislead.
     """
 
     ends: dict[str, float]
     cut_off: bool
     restarts: bool
+    irregular: bool
 
 
 class Timeline:
@@ -94,15 +96,19 @@ def survey(path: Path) -> Survey:
     return _survey(path, file_stamp(path))
 
 
-def media_length(path: Path) -> float:
-    """The seconds that a whole file plays for, or NaN if that cannot be known."""
+def try_survey(path: Path) -> Survey | None:
     with suppress(ImportError):  # text needs no PyAV, whatever lies beside it
         import av
 
         with suppress(av.FFmpegError, OSError):
-            if not (found := survey(path)).cut_off:
-                return max(found.ends.values(), default=math.nan)
-    return math.nan
+            return survey(path)
+    return None
+
+
+def media_length(path: Path) -> float:
+    """The seconds that a whole file plays for, or NaN if that cannot be known."""
+    found = try_survey(path)
+    return math.nan if not found or found.cut_off else max(found.ends.values(), default=math.nan)
 
 
 def file_stamp(path: Path) -> tuple[int, ...]:
@@ -130,15 +136,22 @@ def _survey(path: Path, stamp: tuple[int, ...]) -> Survey:
         except av.FFmpegError:
             broken = True
         cut_off = last is None or is_cut_off(path, container, last, max(ends.values())) or broken
-        if len(shown) > 1 and not cut_off:
+        gaps = np.diff(np.sort(shown))
+        irregular = cut_off or (len(gaps) > 0 and gaps.max() > 1.5 * np.median(gaps))
+        irregular |= container.format.name.startswith("mpeg")
+        irregular |= any(s.codec.name.startswith(("adpcm", "theora")) for s in tracks.values())
+        if len(gaps) and not cut_off:
             # At a variable rate, the last frame may stay for as long as any other did.
-            held = max(shown) + float(np.diff(np.sort(shown)).max())
+            held = max(shown) + float(gaps.max())
             ends["video"] = max(ends["video"], min(held, max(ends.values())))
         for kind, stream in tracks.items():
             stated = _stated_end(stream, timelines[kind])
             if abs(stated - ends[kind]) <= SLACK_SECONDS:
                 ends[kind] = stated  # which leaves out the encoder's padding
-    return Survey(ends, cut_off, any(timeline.shift for timeline in timelines.values()))
+            else:
+                irregular = True
+    restarts = any(timeline.shift for timeline in timelines.values())
+    return Survey(ends, cut_off, restarts, bool(irregular or restarts))
 
 
 def _stated_end(stream: Any, timeline: Timeline) -> float:

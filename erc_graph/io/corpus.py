@@ -30,7 +30,8 @@ class Corpus:
         turns: The same rows under fixed names. Always `dialogue`, `speaker`, `label` (one of
             `label_names`, or `""`), `split` (`train`, `val`, `test` or `""`), `file` and `row`.
             Where the input has them: `text`, `audio` and `video` (absolute paths, or `""`),
-            `start` and `end` (seconds into that file, or NaN for all of it).
+            `start` and `end` (seconds into that file, or NaN for all of it),
+            `audio_seconds` and `video_seconds` (the length to expect of a ready-cut clip).
         order: Row numbers, dialogue after dialogue, each in spoken order.
         ptr: Dialogue `d` is the rows `order[ptr[d]:ptr[d + 1]]`.
         label_names: The classes, in index order.

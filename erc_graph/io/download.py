@@ -1,8 +1,10 @@
 """The corpora that may be fetched by name, from their makers."""
 
+import atexit
 import hashlib
 import logging
 import shutil
+import tempfile
 from http.client import HTTPException
 from pathlib import Path
 from urllib.request import Request, urlopen
@@ -11,7 +13,7 @@ from tqdm import tqdm
 
 from .. import __version__
 from ..errors import InputError
-from ..files import atomic_path
+from ..files import atomic_path, is_writable
 from .reader import Reader
 
 logger = logging.getLogger(__name__)
@@ -19,6 +21,9 @@ logger = logging.getLogger(__name__)
 
 def download_corpus(reader: Reader, folder: Path) -> Path:
     """Fetch the files that `folder` lacks. Each appears whole and checked, or not at all."""
+    if not is_writable(folder) and not all((folder / file).exists() for file in reader.checksums):
+        folder = Path(tempfile.mkdtemp())
+        atexit.register(shutil.rmtree, folder)
     for file, checksum in reader.checksums.items():
         if not (folder / file).exists():
             _fetch(f"{reader.url}/{file}", checksum, folder / file)

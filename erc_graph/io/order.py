@@ -107,7 +107,7 @@ def _positions(
     if repeated.any():
         fix = f"if dialogues share an id, {advise()}, {_KEEP_ROWS}"
         refuse(turn, repeated, f"turn {{}} occurs twice in its dialogue; {fix}")
-    counted = sum(dialogues.rises_and_falls(stem)) == 0
+    counted = np.add(*dialogues.rises_and_falls(stem)) == 0
     return np.where(counted, rank, 0), counted
 
 

@@ -21,8 +21,8 @@ logger = logging.getLogger(__name__)
 
 _TIME = r"((?:\d+:)?\d+:\d+(?:[.,]\d+)?)"
 _TIMING = re.compile(rf"{_TIME} *--> *{_TIME}(?:\s.*)?")
-_VOICE = re.compile(r"<v(?:\.\S+)?\s+([^>]+)>")
-_MARKUP = re.compile(r"</?(?:[biuvc]|font|lang|ruby|rt)\b[^>]*>|<\d[\d:.]+>|\{\\[^}]*\}", re.I)
+_VOICE = re.compile(r"<v(?:\.\S+)?\s+([^<>]+)>")
+_MARKUP = re.compile(r"</?(?:[biuvc]|font|lang|ruby|rt)\b[^<>]*>|<\d[\d:.]+>|\{\\[^{}]*\}", re.I)
 _CHANGE = re.compile(r"(?:>>+|[-‐–—](?![-\d]))\s*")
 _CHANGE_WITHIN = re.compile(r"(?<=[.?!…。？！])\s+(?=[-‐–—]\s?\w)")
 _UNNAMED = ("Unnamed 1", "Unnamed 2")
@@ -78,7 +78,7 @@ def read_subtitles(text: str, path: Path) -> Source:
 def _lines(cue: Cue) -> Iterator[Line]:
     for raw in re.split(r"\n|(?=<v[ .])", "\n".join(cue.lines)):
         voice = html.unescape(found[1]).strip() if (found := _VOICE.match(raw)) else ""
-        for part in re.split(r"\s+(?=>>)", _plain(raw)):
+        for part in map(str.strip, re.split(r"(?<=\s)(?=>>)", _plain(raw))):
             for text in _CHANGE_WITHIN.split(part) if _CHANGE.match(part) else [part]:
                 change = _CHANGE.match(text)
                 if text or voice:

@@ -190,7 +190,7 @@ def _refuse_broken_lines(rows: list, numbers: list[int], roles: list[str], path:
         return
     first_cells = Counter(row[0] for row in rows)
     for i in short:
-        width, rest = len(rows[i]), rows[i + 1] if i + 1 < len(rows) else ()
+        width, rest = len(rows[i]), rows[i + 1] if i + 1 < len(rows) else []
         completed = width + len(rest) - 1 == len(roles) and first_cells[rest[0]] == 1
         if "text" in roles and ("text" not in roles[:width] or completed):
             raise InputError(

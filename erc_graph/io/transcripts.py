@@ -89,7 +89,10 @@ def _chat_openings(lines: list[str]) -> list[Opening | None] | None:
     """In a chat's log, a message begins with its date. A notice has no name, and gets no text."""
     plain = [line.translate(_INVISIBLE).strip() for line in lines]
     stamps = [_CHAT_STAMP.match(line) for line in plain]
-    parts = [s and _NAME_ENDS.sub(": ", line[s.end() :], 1).partition(": ") for line, s in zip(plain, stamps, strict=True)]
+    parts = [
+        s and _NAME_ENDS.sub(": ", line[s.end() :], 1).partition(": ")
+        for line, s in zip(plain, stamps, strict=True)
+    ]
     counts = Counter(part[0] for part in parts if part and part[1])
     if not counts or not any(stamps[:5]):
         return None
@@ -122,7 +125,8 @@ def _openings(lines: list[str]) -> list[Opening | None]:
             return Opening(heading[1], text[heading.end() :], heading[2] or heading[3])
         named = names.split(text)
         if stamp and (named or stamp[1]):
-            return Opening(*(named or (None, text)), stamp[1] or stamp[3], stamp[2] or "")
+            speaker, said = named or (None, text)
+            return Opening(speaker, said, stamp[1] or stamp[3], stamp[2] or "")
         return Opening(*named) if named else None
 
     found = [*map(opening, stamps, rest)]

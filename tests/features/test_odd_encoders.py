@@ -28,8 +28,10 @@ def store_zeros(folder, extractor, key):
     Store(path).put([(key, b"v" + bytes(4 * extractor.width))])
 
 
-@pytest.mark.parametrize("family", ["fnet", "convbert", "nystromformer"])
-def test_a_model_that_sees_padding_is_given_none(tmp_path, family):
+@pytest.mark.parametrize(
+    "family", ["fnet", "convbert", "albert", "deberta-v2", "gpt2", "modernbert", "mpnet"]
+)
+def test_no_model_is_given_padding_that_it_sees(tmp_path, family):
     save_text_encoder(tmp_path, family=family)
     model, tokenizer = (c.from_pretrained(tmp_path) for c in (hf.AutoModel, hf.AutoTokenizer))
     states = [model(tokenizer(text, return_tensors="pt").input_ids)[0][0] for text in TEXTS]
@@ -37,7 +39,7 @@ def test_a_model_that_sees_padding_is_given_none(tmp_path, family):
     np.testing.assert_allclose(TextEncoder(tmp_path).extract(TEXTS), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize(("family", "served"), [("fnet", False), ("bert", True)])
+@pytest.mark.parametrize(("family", "served"), [("fnet", False), ("mpnet", True)])
 def test_vectors_stored_from_padded_batches_are_served_only_if_right(tmp_path, family, served):
     encoder = TextEncoder(save_text_encoder(tmp_path / "model", family=family))
     store_zeros(tmp_path, encoder, digest("hi"))
@@ -45,12 +47,25 @@ def test_vectors_stored_from_padded_batches_are_served_only_if_right(tmp_path, f
     assert vectors["text"].any() != served
 
 
-def test_vectors_stored_by_the_first_decoder_are_not_served(tmp_path):
-    encoder = VoiceEncoder(save_speech_encoder(tmp_path / "model", "wav2vec2"))
-    path = write_media(tmp_path / "a.wav", tone(300, 1), codec="pcm_s16le")
+@pytest.mark.parametrize(
+    ("family", "name", "options", "served"),
+    [
+        ("wav2vec2", "a.wav", {"codec": "pcm_s16le"}, True),
+        ("wav2vec2", "a.mp4", {"frames": [face_frame()] * 10}, True),
+        ("wav2vec2", "a.mp4", {"frames": [face_frame()] * 10, "mirror": True}, False),
+        ("wav2vec2", "a.mp4", {"frames": [face_frame()] * 10, "numbers": [0, 1, 2, 9]}, False),
+        ("wav2vec2", "a.mpg", {"codec": "mp2"}, False),
+        ("ast", "a.wav", {"codec": "pcm_s16le"}, False),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:At least one mel filter")
+def test_the_first_releases_clips_are_served_only_if_right(tmp_path, family, name, options, served):
+    encoder = VoiceEncoder(save_speech_encoder(tmp_path / "model", family))
+    path = write_media(tmp_path / name, tone(300, 1), **options)
     store_zeros(tmp_path, encoder, digest("audio", file_digest(path).hex(), 0.0, None))
     corpus = corpus_of([""], audio=[path])
-    assert extract_features(corpus, {"audio": encoder}, store=tmp_path).vectors["audio"].any()
+    vectors = extract_features(corpus, {"audio": encoder}, store=tmp_path).vectors
+    assert vectors["audio"].any() != served
 
 
 def test_a_model_that_draws_random_numbers_is_refused(tmp_path):

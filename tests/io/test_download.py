@@ -50,3 +50,10 @@ def test_a_failed_download_leaves_nothing_and_can_be_resumed(tmp_path, monkeypat
         write_meld(site)
         assert len(read_corpus("meld")) == 9
     assert requests.count("/train_sent_emo.csv") == 1
+
+
+def test_a_cache_that_cannot_be_written_is_passed_over(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ERC_GRAPH_CACHE", str(write(tmp_path / "a file", "")))
+    with serving("meld", publish("meld", tmp_path / "site"), monkeypatch):
+        assert len(read_corpus("meld")) == 9

@@ -31,8 +31,6 @@ _CLIP_FOLDERS = {
 _TIMES = ("starttime", "endtime")
 # The test folder holds a second cut of some turns, and either may be the right one.
 _CLIP_NAME = re.compile(r"(?:final_videos_test)?(dia\d+_utt\d+)\.mp4")
-# Some copies hold Windows punctuation as control characters: U+0092 for an apostrophe.
-_PUNCTUATION = {code: bytes([code]).decode("cp1252", "ignore") for code in range(0x80, 0xA0)}
 
 
 def has_meld_layout(table: pd.DataFrame) -> bool:
@@ -49,8 +47,6 @@ def read_meld(table: pd.DataFrame, path: Path, alone: bool) -> Source:
     source = Source(table)
     if {"srno", "season", "episode"} <= names.keys():
         source.name, source.classes = "meld", CLASSES
-        text = table[names["utterance"]]
-        table[text.name] = map_distinct(text, lambda cell: str(cell).translate(_PUNCTUATION))
     dialogue, turn = (map_distinct(table[names[n]], to_id) for n in ("dialogueid", "utteranceid"))
     keys = "dia" + dialogue + "_utt" + turn
 
