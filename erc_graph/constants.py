@@ -7,6 +7,15 @@ UNLABELLED = -100
 
 MAX_UTTERANCES = 100_000
 
+MAX_CLASSES = 1_000
+MAX_FEATURES = 32_768  # the width of one modality's input
+MAX_CHANNELS = 2_048  # any width inside a model
+MAX_FEEDFORWARD_CHANNELS = 4 * MAX_CHANNELS
+MAX_LAYERS = 256  # and hops, reasoning turns and sampler steps
+MAX_HEADS = 32  # and speaker slots, which give a relation for each pair
+MAX_MEMORIES = 256  # turns of history, and the bases of relations
+MAX_WEIGHTS = 250_000_000  # of a model, apart from a fine-tuned encoder
+
 # Text encoders that can read a dialogue, having plain attention and a table of positions; and
 # whether that table starts after the padding token's number.
 ENCODER_FAMILIES = {

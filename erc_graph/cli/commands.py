@@ -6,6 +6,7 @@ import logging
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import erc_graph
@@ -33,13 +34,21 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _train(data: str, out: str, overwrite: bool = False, **flags: Any) -> None:
-    config = _config(flags)
-    erc_graph.train(data, out, config, overwrite=overwrite)
+    from erc_graph.devices import launch
+
+    trained = erc_graph.train(data, out, _config(flags), overwrite=overwrite)
+    if not (trained.config.distributed and launch().rank):
+        for split in ("val", "test"):
+            if scores := trained.metrics[split]:
+                _print_summary(trained, split, scores)
 
 
 def _study(names: list[str], data: str, out: str, **flags: Any) -> None:
     options = _take(flags, erc_graph.run_study)
-    erc_graph.run_study(names, data, out, _config(flags), **options)
+    for name, summary in erc_graph.run_study(names, data, out, _config(flags), **options).items():
+        if not summary.empty:
+            table = (Path(out).expanduser() / f"{name}.md").read_text(encoding="utf-8")
+            print(f"{name}:\n\n{table}")
 
 
 def _evaluate(run: str, data: str, **flags: Any) -> None:
@@ -49,9 +58,17 @@ def _evaluate(run: str, data: str, **flags: Any) -> None:
     if as_json:
         print(json.dumps(scores, indent=2))
         return
-    print(f"{scores['split']}: {predictor.target.summary(scores)}")
+    _print_summary(predictor, scores["split"], scores)
     for name, f1 in scores["per_class_f1"].items():
         print(f"  F1 {f1:6.2f}  {name}")
+
+
+def _print_summary(predictor: Any, split: str, scores: dict[str, Any]) -> None:
+    from erc_graph.data.overlap import describe_overlap
+
+    print(f"{split}: {predictor.target.summary(scores)}")
+    if overlap := scores.get("overlap"):
+        print(f"  {describe_overlap(predictor.target, overlap)}")
 
 
 def _predict(run: str, data: str, out: str, **flags: Any) -> None:

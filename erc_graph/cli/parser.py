@@ -17,7 +17,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 class _Pairs(argparse.Action):
-    """Collects a repeated `--flag KEY=VALUE` into a dict."""
+    """Collects a repeated flag's `KEY=VALUE` into a dict."""
 
     def __call__(self, parser: Any, namespace: Any, pair: Any, flag: str | None = None) -> None:
         key, equals, value = pair.partition("=")

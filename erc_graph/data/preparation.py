@@ -1,6 +1,7 @@
 """From input files to split and scaled dialogues, once for any number of runs."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,15 +9,20 @@ import numpy as np
 
 from erc_graph.config import Config, ConfigLike, Trait, combine, resolve
 from erc_graph.config.recipes import reads_only_the_past
+from erc_graph.data.contents import Contents
+from erc_graph.data.copies import find_groups, least_in_group
 from erc_graph.data.dialogues import DialogueSet, rows_of
+from erc_graph.data.overlap import Exposure
+from erc_graph.data.recall import SplitRecord, record_splits
 from erc_graph.data.roles import find_roles, with_roles
 from erc_graph.data.scaling import Scaler
-from erc_graph.data.splits import SplitRecord, assign_splits, record_splits
+from erc_graph.data.splits import assign_splits, split_numbers
 from erc_graph.devices import choose_device
 from erc_graph.errors import InputError
 from erc_graph.features import Features, extract_features, widths
 from erc_graph.io import Corpus, read_corpus
 from erc_graph.io.source import listing
+from erc_graph.models.limits import check_classes, check_widths
 from erc_graph.targets import Classification
 
 logger = logging.getLogger(__name__)
@@ -30,6 +36,7 @@ class PreparedData:
         config: The settings it was prepared with; they carry over to `train`.
         sources: Where each modality's features came from, and their width.
         splits: The dialogue numbers of `train`, `val` and `test`; the last two may be empty.
+        groups: For each dialogue, the first that is the same conversation; mostly itself.
         roles: The speakers who recur across the training dialogues.
         past_only: Whether its text was read for a run that sees no later turn.
     """
@@ -41,6 +48,8 @@ class PreparedData:
     sources: dict[str, dict[str, Any]]
     splits: dict[str, np.ndarray]
     split_record: SplitRecord
+    contents: Contents
+    groups: np.ndarray
     roles: list[str]
     past_only: bool
     linear_fits: dict[str, Any] = field(default_factory=dict, repr=False)  # shared by its runs
@@ -52,6 +61,11 @@ class PreparedData:
     @property
     def in_channels(self) -> dict[str, int]:
         return widths(self.sources)
+
+    @property
+    def exposure(self) -> Exposure:
+        split = split_numbers(self.splits, len(self.groups))
+        return Exposure(self.groups, least_in_group(split, self.groups))
 
     def resolve(self, given: Config) -> Config:
         """All the settings of a run on this data."""
@@ -68,7 +82,8 @@ class PreparedData:
         past_only, text = reads_only_the_past(config), self.sources.get("text", {})
         if past_only != self.past_only and "past_only" in text.get("settings", ()):
             kept = {name: getattr(self.config, name) for name in ("modalities", "allow_missing")}
-            anew = _encoded(self.corpus, config.model_copy(update=kept), self.roles, self.splits)
+            known = self.roles, self.splits, self.contents, self.groups
+            anew = _encoded(self.corpus, config.model_copy(update=kept), *known)
             return replace(anew, config=self.config).under(config)
         wanted = config.modalities or self.config.modalities or self.sources
         if absent := set(wanted) - set(self.sources) - set(self.config.modalities or ()):
@@ -89,19 +104,26 @@ def prepare(data: Any, config: ConfigLike = None, **settings: Any) -> PreparedDa
     """Do the part of `train` that depends on neither the model nor the seed."""
     config = combine(config, settings)
     corpus = _read(data, config)
-    splits = assign_splits(corpus, config)
+    check_classes(len(corpus.label_names), corpus.turns["file"].iat[0])
+    groups = find_groups(corpus, contents := Contents.of(corpus))
+    splits = assign_splits(corpus, config, groups)
     if len(corpus.label_names) < 2:
         raise InputError(
             f"{corpus.turns['file'].iat[0]}: the only label is {corpus.label_names[0]!r}; "
             "training needs at least two"
         )
-    roles = find_roles(corpus, splits["train"])
+    roles = find_roles(corpus, splits["train"], groups)
     logger.info("Roles, which recur across dialogues: %s", listing(roles) or "none")
-    return _encoded(with_roles(corpus, roles), config, roles, splits)
+    return _encoded(with_roles(corpus, roles), config, roles, splits, contents, groups)
 
 
 def _encoded(
-    corpus: Corpus, config: Config, roles: list[str], splits: dict[str, np.ndarray]
+    corpus: Corpus,
+    config: Config,
+    roles: list[str],
+    splits: dict[str, np.ndarray],
+    contents: Contents,
+    groups: np.ndarray,
 ) -> PreparedData:
     features = _extract(corpus, config)
     train_rows = np.sort(rows_of(corpus.order, corpus.ptr, splits["train"]))
@@ -120,6 +142,8 @@ def _encoded(
         sources,
         splits,
         record,
+        contents,
+        groups,
         roles,
         reads_only_the_past(config),
     )
@@ -130,11 +154,12 @@ def extract(data: Any, config: ConfigLike = None, **settings: Any) -> Features:
     config = combine(config, settings)
     try:
         corpus = _read(data, config)
-        train = assign_splits(corpus, config)["train"]
+        groups = find_groups(corpus, Contents.of(corpus))
+        train = assign_splits(corpus, config, groups)["train"]
     except InputError:  # it could not be trained on as it is, so no split is known
         corpus = _read(data, config, labels=False)
-        train = np.arange(len(corpus.ptr) - 1)
-    return _extract(with_roles(corpus, find_roles(corpus, train)), config)
+        train = groups = np.arange(len(corpus.ptr) - 1)
+    return _extract(with_roles(corpus, find_roles(corpus, train, groups)), config)
 
 
 def _read(data: Any, config: Config, labels: bool = True) -> Corpus:
@@ -143,6 +168,11 @@ def _read(data: Any, config: Config, labels: bool = True) -> Corpus:
 
 
 def _extract(corpus: Corpus, config: Config) -> Features:
+    known = {name: vectors.shape[1] for name, vectors in corpus.vectors.items()}
+    known |= {
+        m: e.get("width") if isinstance(e, Mapping) else None for m, e in config.extractors.items()
+    }
+    check_widths({m: width for m, width in known.items() if m in (config.modalities or known)})
     return extract_features(
         corpus,
         config.extractors,

@@ -13,12 +13,13 @@ from erc_graph.io.corpus import Corpus
 MIN_DIALOGUES = 3
 
 
-def find_roles(corpus: Corpus, dialogues: np.ndarray) -> list[str]:
-    """The names in at least three of these dialogues, or in both if there are two."""
-    number = np.arange(len(corpus.ptr) - 1).repeat(np.diff(corpus.ptr))
-    met = pd.DataFrame({"name": corpus.turns["speaker"].to_numpy()[corpus.order], "in": number})
-    counts = met[np.isin(number, dialogues)].drop_duplicates()["name"].value_counts()
-    least = np.clip(len(dialogues), 2, MIN_DIALOGUES)
+def find_roles(corpus: Corpus, dialogues: np.ndarray, groups: np.ndarray) -> list[str]:
+    """The names in at least three of these dialogues, or in both of two. Copies count once."""
+    lengths, chosen = np.diff(corpus.ptr), np.isin(np.arange(len(groups)), dialogues)
+    names = corpus.turns["speaker"].to_numpy()[corpus.order]
+    met = pd.DataFrame({"name": names, "in": groups.repeat(lengths)})
+    counts = met[chosen.repeat(lengths)].drop_duplicates()["name"].value_counts()
+    least = np.clip(len(np.unique(groups[dialogues])), 2, MIN_DIALOGUES)
     return sorted(name for name in counts.index[counts >= least] if name)
 
 

@@ -4,10 +4,10 @@ import hashlib
 import logging
 
 import numpy as np
-import pandas as pd
 
 from erc_graph.config import Config
 from erc_graph.constants import SPLITS
+from erc_graph.data.copies import first_turns
 from erc_graph.errors import InputError
 from erc_graph.io.corpus import Corpus
 
@@ -15,13 +15,12 @@ logger = logging.getLogger(__name__)
 
 MIN_DIALOGUES_TO_HOLD_OUT = 5
 
-# For each split, the fingerprints and names of its dialogues.
-SplitRecord = dict[str, dict[str, str]]
+TRAIN, VAL, TEST, NO_SPLIT = range(len(SPLITS) + 1)
 
 
-def assign_splits(corpus: Corpus, config: Config) -> dict[str, np.ndarray]:
-    """The dialogues of each split: as the input has them, and held out of training otherwise."""
-    given, labelled = _given_splits(corpus), _labelled(corpus)
+def assign_splits(corpus: Corpus, config: Config, groups: np.ndarray) -> dict[str, np.ndarray]:
+    """The dialogues of each split: as the input has them, and otherwise whole groups held out."""
+    given, labelled = first_turns(corpus, "split"), has_labels(corpus)
     if not labelled.any():
         raise InputError(
             f"{corpus.turns['file'].iat[0]}: no turn has a label; "
@@ -40,7 +39,8 @@ def assign_splits(corpus: Corpus, config: Config) -> dict[str, np.ndarray]:
     if not len(pool):
         raise InputError(
             f"{corpus.turns['file'].iat[0]}: every labelled turn is marked val or test, "
-            "so there is nothing to train on; give data with a train split, or with no splits"
+            "so there is nothing to train on; give data with a train split, "
+            "or ignore the splits with --column split=''"
         )
 
     wanted = {}
@@ -48,82 +48,44 @@ def assign_splits(corpus: Corpus, config: Config) -> dict[str, np.ndarray]:
         wanted["test"] = config.test_fraction
     if not len(splits["val"]):
         wanted["val"] = config.val_fraction
-    size = len(pool)
+    size, total = len(np.unique(groups[pool])), len(pool)
+    if size < total:
+        logger.info("%d of %d dialogues are copies; each stays with its like", total - size, total)
     if wanted and size >= MIN_DIALOGUES_TO_HOLD_OUT:
-        pool = _shuffled(pool, _first_turns(corpus, "dialogue"), config.split_seed)
+        place = _shuffled(groups[pool], first_turns(corpus, "dialogue")[pool], config.split_seed)
+        taken = 0
         for name, fraction in wanted.items():
-            if count := min(max(1, round(fraction * size)) if fraction else 0, len(pool) - 1):
-                splits[name], pool = np.sort(pool[:count]), pool[count:]
-                logger.info("No %s split given: holding out %d of %d dialogues", name, count, size)
+            if count := min(max(1, round(fraction * size)) if fraction else 0, size - taken - 1):
+                splits[name] = held = np.sort(pool[(taken <= place) & (place < taken + count)])
+                taken += count
+                logger.info(
+                    "No %s split given: holding out %d of %d dialogues", name, len(held), total
+                )
+        pool = pool[place >= taken]
     return splits | {"train": np.sort(pool)}
 
 
-def record_splits(corpus: Corpus, splits: dict[str, np.ndarray]) -> SplitRecord:
-    """What a run keeps of its splits, to know its own dialogues when it meets them again."""
-    fingerprints, names = _fingerprints(corpus), _first_turns(corpus, "dialogue")
-    return {
-        split: dict(zip(fingerprints[chosen], names[chosen], strict=True))
-        for split, chosen in splits.items()
-    }
+def split_numbers(splits: dict[str, np.ndarray], dialogues: int) -> np.ndarray:
+    """Each dialogue's place in `SPLITS`, or `NO_SPLIT`."""
+    numbers = np.full(dialogues, NO_SPLIT)
+    for number, name in enumerate(SPLITS):
+        numbers[splits[name]] = number
+    return numbers
 
 
-def dialogues_in(corpus: Corpus, split: str, record: SplitRecord) -> np.ndarray:
-    """The dialogues of one split, or of `all`, counting those that a run held out for itself."""
-    if split not in (*SPLITS, "all"):
-        raise InputError(f"unknown split {split!r}; choose train, val, test or all")
-    if split == "all":
-        return np.arange(len(corpus.ptr) - 1)
-    chosen = np.flatnonzero(_known_splits(corpus, record) == split)
-    if not len(chosen):
-        raise InputError(f"{corpus.turns['file'].iat[0]}: no dialogue is in the {split} split")
-    return chosen
-
-
-def dialogues_to_score(corpus: Corpus, record: SplitRecord) -> tuple[str, np.ndarray]:
-    """The name and dialogues of the labelled part that had least to do with a run's training."""
-    known, labelled = _known_splits(corpus, record), _labelled(corpus)
-    candidates = [
-        ("test", _given_splits(corpus) == "test"),
-        ("unseen" if (labelled & (known == "")).any() else "test", np.isin(known, ["test", ""])),
-        ("val", known == "val"),
-        ("train", known == "train"),
-    ]
-    for name, chosen in candidates:
-        if (chosen & labelled).any():
-            return name, np.flatnonzero(chosen & labelled)
-    raise InputError(f"{corpus.turns['file'].iat[0]}: no turn has a label to score against")
-
-
-def _known_splits(corpus: Corpus, record: SplitRecord) -> np.ndarray:
-    given = _given_splits(corpus)
-    used = {fingerprint: split for split, members in record.items() for fingerprint in members}
-    recalled = [used.get(key, own) for key, own in zip(_fingerprints(corpus), given, strict=True)]
-    return np.where(np.isin(given, ["train", ""]), recalled, given)
-
-
-def _first_turns(corpus: Corpus, column: str) -> np.ndarray:
-    return corpus.turns[column].iloc[corpus.order[corpus.ptr[:-1]]].astype(str).to_numpy(object)
-
-
-def _given_splits(corpus: Corpus) -> np.ndarray:
-    return _first_turns(corpus, "split")
-
-
-def _labelled(corpus: Corpus) -> np.ndarray:
+def has_labels(corpus: Corpus) -> np.ndarray:
     has_label = (corpus.turns["label"] != "").to_numpy(bool)
     return np.logical_or.reduceat(has_label[corpus.order], corpus.ptr[:-1])
 
 
-def _shuffled(dialogues: np.ndarray, names: np.ndarray, seed: int) -> np.ndarray:
-    """Ordered by a hash of the name, so that neither row order nor a library's version matters."""
-    keys = [hashlib.sha256(f"{seed} {name}".encode()).hexdigest() for name in names[dialogues]]
-    return dialogues[np.argsort(keys, kind="stable")]
+def _shuffled(groups: np.ndarray, names: np.ndarray, seed: int) -> np.ndarray:
+    """The place of each dialogue's group, in an order that hashes the group's least name.
 
-
-def _fingerprints(corpus: Corpus) -> np.ndarray:
-    # Without text, only the labels tell two dialogues of one name and cast apart.
-    content = "text" if "text" in corpus.turns else "label"
-    turns = corpus.turns[["dialogue", "speaker", content]].astype(str)
-    hashes = pd.util.hash_pandas_object(turns, index=False).to_numpy()
-    sums = np.add.reduceat(hashes[corpus.order], corpus.ptr[:-1])
-    return np.array([f"{value:016x}" for value in sums.tolist()], dtype=object)
+    So neither row order nor a library's version matters. A group that would swamp a held-out
+    split comes last.
+    """
+    by_name = np.argsort(names, kind="stable")
+    _, first, counts = np.unique(groups[by_name], return_index=True, return_counts=True)
+    keys = [hashlib.sha256(f"{seed} {name}".encode()).hexdigest() for name in names[by_name[first]]]
+    swamps = counts > max(2 * np.median(counts), len(groups) / 20)
+    return np.argsort(np.lexsort((keys, swamps)))[np.unique(groups, return_inverse=True)[1]]

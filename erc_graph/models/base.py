@@ -16,6 +16,7 @@ from ..graph.inputs import check_names
 from ..nn import DeepGCN, ModalityTopics
 from ..nn.modules import reset_children
 from .dialogues import Dialogues
+from .limits import check_classes, check_widths
 
 TopicOptions = bool | Mapping[str, Any]
 
@@ -71,6 +72,8 @@ class DialogueModel(torch.nn.Module):
             )
         if num_classes < 1:
             raise InputError(f"num_classes must be at least 1, got {num_classes}")
+        check_classes(num_classes)
+        check_widths(in_channels)
         self.in_channels = {name: in_channels[name] for name in check_names(in_channels)}
         self.num_classes = num_classes
         self.topics: ModalityTopics | None = None

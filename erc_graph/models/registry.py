@@ -1,10 +1,13 @@
 """Models by name."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
+from ..constants import MAX_WEIGHTS
 from ..errors import InputError
 from .base import DialogueModel
+from .limits import check_options, count_weights
 
 Model = TypeVar("Model", bound=type[DialogueModel])
 
@@ -50,4 +53,12 @@ def create_model(
     for option in options:
         if option not in known:
             raise InputError(f"{name} has no option {option!r}; it takes {', '.join(known)}")
-    return cls(in_channels, num_classes, **options)
+    check_options(options, name)
+    build = partial(cls, in_channels, num_classes, **options)
+    # A registered class of the user's may need real tensors to be built.
+    if cls.__module__.startswith(__package__) and (weights := count_weights(build)) > MAX_WEIGHTS:
+        raise InputError(
+            f"{name} would have {weights:,} weights, and the limit is {MAX_WEIGHTS:,}; "
+            "give it fewer layers or channels, or narrower features"
+        )
+    return build()

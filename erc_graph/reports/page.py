@@ -11,7 +11,8 @@ from sklearn.metrics import precision_recall_fscore_support
 
 import erc_graph
 from erc_graph.data.dialogues import DialogueSet, select
-from erc_graph.data.splits import dialogues_in, dialogues_to_score
+from erc_graph.data.recall import Acquaintance
+from erc_graph.data.splits import TRAIN
 from erc_graph.errors import InputError
 from erc_graph.features.lines import spoken_lines
 from erc_graph.files import atomic_path
@@ -21,6 +22,7 @@ from erc_graph.reports.drawing import class_marks, learning_curves, shades, spea
 from erc_graph.reports.influence import influence
 from erc_graph.reports.topics import describe_topics
 from erc_graph.runs import Predictor, load
+from erc_graph.runs.folder import spare_runs
 from erc_graph.targets import Classification
 
 logger = logging.getLogger(__name__)
@@ -54,10 +56,11 @@ def write_report(
     """
     if max_dialogues < 1:
         raise InputError(f"max_dialogues is {max_dialogues}; give at least 1")
+    path = spare_runs(Path(out))
     predictor = run if isinstance(run, Predictor) else load(run)
     everything, allow_missing = predictor.read(data, labels=True, **options)
-    path = _check_output(everything, Path(out).expanduser())
-    split, chosen = _choose_split(everything, split, predictor)
+    _check_output(everything, path)
+    split, chosen = _choose_split(met := predictor.recognise(everything), split)
     corpus = select(everything, chosen)
     place = find_turn(corpus, explain)
 
@@ -71,10 +74,10 @@ def write_report(
         source=corpus.name or Path(corpus.turns["file"].iat[0]).name,
         split=split,
         sizes={"all": len(everything.ptr) - 1, "dialogues": len(chosen), "turns": len(corpus)},
-        trained_on=_count_trained_on(corpus, predictor),
+        trained_on=int((met.earliest[chosen] == TRAIN).sum()),
         marks=class_marks(predictor.label_names),
         curves=learning_curves(predictor.history, predictor.metrics["best_epoch"]),
-        **_scores(dialogues, conversations.probabilities, predictor.target),
+        **_scores(dialogues, conversations.probabilities, predictor.target, met.groups[chosen]),
         explained=_explanation(predictor, dialogues, conversations, *place),
         topics=describe_topics(predictor, dialogues, conversations, drawn),
         timelines=[
@@ -88,32 +91,21 @@ def write_report(
     return path
 
 
-def _check_output(corpus: Corpus, path: Path) -> Path:
+def _check_output(corpus: Corpus, path: Path) -> None:
     if path.resolve() in {source.resolve() for source in corpus.sources}:
         raise InputError(f"{path}: this is an input file; write the report to another")
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise InputError(f"{path}: name a file that ends in .html")
-    return path
 
 
-def _choose_split(
-    corpus: Corpus, split: str | None, predictor: Predictor
-) -> tuple[str, np.ndarray]:
-    if split is None and (corpus.turns["label"] != "").any():
-        return dialogues_to_score(corpus, predictor.run.splits)
-    split = split or "all"
-    return split, dialogues_in(corpus, split, predictor.run.splits)
-
-
-def _count_trained_on(corpus: Corpus, predictor: Predictor) -> int:
-    try:
-        return len(dialogues_in(corpus, "train", predictor.run.splits))
-    except InputError:  # there are none
-        return 0
+def _choose_split(met: Acquaintance, split: str | None) -> tuple[str, np.ndarray]:
+    if split is None and (met.corpus.turns["label"] != "").any():
+        return met.dialogues_to_score()
+    return split or "all", met.dialogues_in(split or "all")
 
 
 def _scores(
-    dialogues: DialogueSet, probabilities: np.ndarray, target: Classification
+    dialogues: DialogueSet, probabilities: np.ndarray, target: Classification, groups: np.ndarray
 ) -> dict[str, Any]:
     predicted, known = target.decide(probabilities), target.is_labelled(y := dialogues.y)
     counts = np.bincount(predicted, minlength=target.width)
@@ -124,7 +116,7 @@ def _scores(
     )
     return {
         "counts": counts,
-        "scores": target.scores(y[known], probabilities[known], dialogues.dialogue[known])
+        "scores": target.scores(y[known], probabilities[known], groups[dialogues.dialogue[known]])
         | {
             "precision": 100 * precision,
             "recall": 100 * recall,

@@ -11,6 +11,7 @@ from erc_graph.errors import InputError
 from erc_graph.features.language import default_encoder
 from erc_graph.features.text import TextEncoder
 from erc_graph.io import Corpus
+from erc_graph.models.limits import check_options, count_weights
 from erc_graph.nn.dialogue_encoder import DialogueEncoder
 
 ENGLISH_ENCODER = "FacebookAI/roberta-large"
@@ -37,22 +38,28 @@ def load_pretrained(config: Config, corpus: Corpus) -> tuple[DialogueEncoder, di
     return _assemble(source.load_model("input_ids", "a text"), record), record
 
 
-def rebuild(record: dict[str, Any]) -> DialogueEncoder:
+def rebuild(record: dict[str, Any], stored_weights: int) -> DialogueEncoder:
     """The encoder of a stored run, ready for that run's weights. Nothing is downloaded."""
     from transformers import AutoConfig, AutoModel
     from transformers.initialization import no_init_weights
 
-    try:
-        _check_family(record["model"], record["config"]["model_type"])
+    def build() -> Any:
         with no_init_weights():
             # Attention is named here because a stored config could name a kernel to download.
-            transformer = AutoModel.from_config(
+            return AutoModel.from_config(
                 AutoConfig.for_model(**record["config"]),
                 dtype=torch.float32,
                 attn_implementation="eager",
                 trust_remote_code=False,
             )
-        return _assemble(transformer, record)
+
+    try:
+        _check_family(record["model"], record["config"]["model_type"])
+        check_options(record["config"], record["model"])
+        # Twice, since a run need not store every part, such as the pooler.
+        if (weights := count_weights(build)) > 2 * stored_weights:
+            raise InputError(f"it describes {weights:,} weights, far more than the run holds")
+        return _assemble(build(), record)
     except Exception as error:  # tokenizers raises the base class
         cause = str(error).partition("\n")[0]
         raise InputError(

@@ -6,20 +6,23 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import safetensors.torch
 import torch
 
 import erc_graph
 from erc_graph.config import Config
+from erc_graph.data.recall import Memory, SplitRecord
 from erc_graph.data.scaling import Scaler
-from erc_graph.data.splits import SplitRecord
 from erc_graph.errors import InputError
 from erc_graph.features import Extractor, lines, widths
+from erc_graph.models.limits import check_classes, check_widths
 from erc_graph.targets import Classification
 
 FORMAT_VERSION = 2
 
 _WEIGHTS = "model.safetensors"
+_DOCUMENTS = ("run", "config", "splits", "history", "metrics", "encoder")
 _LIBRARIES = ("torch", "torch-geometric", "lightning", "transformers", "numpy", "scikit-learn")
 
 
@@ -37,6 +40,7 @@ class Run:
     metrics: dict[str, Any]
     roles: list[str] | None  # in format 1, an encoder reads every name
     encoder: dict[str, Any] = field(default_factory=dict)  # all but the weights, if fine-tuned
+    memory: Memory | None = None  # which earlier runs lack
 
     def write(self, folder: Path) -> None:
         """Fill an empty folder; `Destination` puts it in place."""
@@ -44,6 +48,8 @@ class Run:
         for name, scaler in self.scalers.items():
             tensors[f"mean.{name}"] = torch.from_numpy(scaler.mean)
             tensors[f"gain.{name}"] = torch.from_numpy(scaler.gain)
+        for name, values in (self.memory.arrays() if self.memory else {}).items():
+            tensors[f"dialogues.{name}"] = torch.tensor(values)
         # Copies, because safetensors refuses tied weights.
         tensors = {name: value.cpu().contiguous().clone() for name, value in tensors.items()}
         (folder / _WEIGHTS).write_bytes(safetensors.torch.save(tensors))
@@ -86,7 +92,13 @@ class Run:
             target = Classification(
                 about["label_names"], about["temperature"], about.get("offsets")
             )
+            calibration = np.array([target.temperature, *(target.offsets or ())], dtype=float)
+            if not (np.isfinite(calibration).all() and calibration[0] > 0):
+                raise ValueError("the temperature or an offset is not a usable number")
             sources, records = about["features"], {"roles": about.get("roles")}
+            check_classes(target.width, str(folder / part))
+            check_widths(widths(sources))
+            check_widths({m: s.get("settings", {}).get("width") for m, s in sources.items()})
             for part in ("splits.json", "history.json", "metrics.json"):
                 records[part.removesuffix(".json")] = _read_json(folder / part)
             config = Config.from_file(folder / "config.json")
@@ -100,16 +112,24 @@ class Run:
                 name: Scaler(*(tensors[f"{key}.{name}"].numpy() for key in ("mean", "gain")))
                 for name in widths(sources)
             }
+            if not all(np.isfinite([s.mean, s.gain]).all() for s in scalers.values()):
+                raise ValueError("the feature scaling holds NaN or infinity")
+            if kept := {k: v.numpy() for k, v in _section(tensors, "dialogues.").items()}:
+                records["memory"] = Memory.from_arrays(kept)
         except InputError:
             raise
-        except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
+        except (
+            OSError,
+            ValueError,
+            KeyError,
+            TypeError,
+            AttributeError,
+            safetensors.SafetensorError,
+        ) as error:
             raise InputError(
                 f"{folder / part}: missing or damaged ({error}); restore it or train again"
             ) from None
-        weights = {
-            k.removeprefix("model."): v for k, v in tensors.items() if k.startswith("model.")
-        }
-        return cls(config, target, sources, weights, scalers, **records)
+        return cls(config, target, sources, _section(tensors, "model."), scalers, **records)
 
 
 def is_run(folder: Path) -> bool:
@@ -117,6 +137,19 @@ def is_run(folder: Path) -> bool:
         return _read_json(folder / "run.json")["format"] == "erc_graph run"
     except (OSError, ValueError, KeyError, TypeError):
         return False
+
+
+def spare_runs(path: Path) -> Path:
+    """Refuse an output path that is a file of any run, by its own name or through a link."""
+    names = {_WEIGHTS, *(f"{name}.json" for name in _DOCUMENTS)}
+    for file in (path := path.expanduser(), path.resolve()):
+        if file.name.lower() in names and is_run(file.parent):
+            raise InputError(f"{path}: this is a file of a run; write to another name")
+    return path
+
+
+def _section(tensors: dict[str, torch.Tensor], prefix: str) -> dict[str, torch.Tensor]:
+    return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
 
 
 def _read_json(path: Path) -> Any:

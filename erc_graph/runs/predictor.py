@@ -14,8 +14,8 @@ from torch.nn import Module
 
 from erc_graph.config import CUSTOM
 from erc_graph.data.dialogues import DialogueSet, select
+from erc_graph.data.recall import Acquaintance
 from erc_graph.data.roles import with_roles
-from erc_graph.data.splits import dialogues_in, dialogues_to_score
 from erc_graph.devices import choose_device
 from erc_graph.errors import InputError, MissingColumnError
 from erc_graph.features import FeatureReader, widths
@@ -25,7 +25,7 @@ from erc_graph.features.lines import is_present, without
 from erc_graph.io import Corpus, prediction_table, read_corpus, write_predictions
 from erc_graph.io.predictions import check_output
 from erc_graph.runs.encoder import rebuild
-from erc_graph.runs.folder import Run
+from erc_graph.runs.folder import Run, spare_runs
 from erc_graph.runs.network import ModelFactory, Network, build_model
 from erc_graph.runs.stream import Stream
 
@@ -109,8 +109,9 @@ class Predictor:
 
     def write_predictions(self, data: Any, out: PathLike, **options: Any) -> None:
         """Write `predict_table` to a csv, tsv, xlsx, json or jsonl file."""
+        path = spare_runs(Path(out))
         corpus, allow_missing = self.read(data, **options)
-        path = check_output(corpus, Path(out))
+        check_output(corpus, path)
         write_predictions(corpus, *self._label(corpus, allow_missing), self.label_names, path)
         logger.info("Wrote %d predictions to %s", len(corpus), path)
 
@@ -118,22 +119,29 @@ class Predictor:
         """The scores of `metrics.json` on labelled data, and the name of the `split` scored.
 
         By default that is the test split. If there is none, it is every dialogue that the run
-        neither trained nor validated on.
+        neither trained nor validated on, under whatever id. Where such dialogues are scored all the
+        same, `overlap` counts them and has the scores without them.
         """
-        corpus, allow_missing = self.read(data, labels=True, split=split or "all", **options)
-        total = len(corpus.ptr) - 1
+        everything, allow_missing = self.read(data, labels=True, **options)
+        met = self.recognise(everything)
         if split is None:
-            split, chosen = dialogues_to_score(corpus, self.run.splits)
-            corpus = select(corpus, chosen)
-            logger.info("Scoring the %s dialogues: %d of %d", split, len(chosen), total)
+            split, chosen = met.dialogues_to_score()
+            logger.info("Scoring the %s dialogues: %d of %d", split, len(chosen), len(met.groups))
             if split == "train":
                 logger.warning("This is training data; the scores say nothing about new data")
+        else:
+            chosen = met.dialogues_in(split)
+        corpus = select(everything, chosen)
         if (corpus.turns["label"] == "").all():
             raise InputError(f"{corpus.turns['file'].iat[0]}: no {split} turn has a label")
         dialogues = self.encode(corpus, allow_missing)
         known = self.target.is_labelled(dialogues.y)
-        scored = dialogues.y, self.probabilities(dialogues), dialogues.dialogue
-        return {"split": split} | self.target.scores(*(column[known] for column in scored))
+        scored = dialogues.y, self.probabilities(dialogues), chosen[dialogues.dialogue]
+        return {"split": split} | met.scores(self.target, split, *(c[known] for c in scored))
+
+    def recognise(self, corpus: Corpus) -> Acquaintance:
+        """Which dialogues of a corpus from `read` the run has met, and in which split."""
+        return Acquaintance.of(corpus, self.run.splits, self.run.memory)
 
     def stream(self) -> Stream:
         """Start a conversation to label one turn at a time. The run must be `past_only`."""
@@ -167,9 +175,10 @@ class Predictor:
 
     def probabilities(self, dialogues: DialogueSet) -> np.ndarray:
         """`[turns, classes]` in input order, calibrated: what every prediction shows."""
-        return self.target.probabilities(
-            self.network.predict(dialogues, dialogues.numbers)["logits"]
-        )
+        logits = self.network.predict(dialogues, dialogues.numbers)["logits"]
+        if np.isnan(probabilities := self.target.probabilities(logits)).any():
+            raise InputError("the model answers NaN, so its weights are damaged; train again")
+        return probabilities
 
     def _label(self, corpus: Corpus, allow_missing: bool) -> tuple[list[str], np.ndarray]:
         probabilities = self.probabilities(self.encode(corpus, allow_missing))
@@ -191,7 +200,7 @@ class Predictor:
         if self.run.roles is not None:
             corpus = with_roles(corpus, self.roles)
         if split != "all":
-            corpus = select(corpus, dialogues_in(corpus, split, self.run.splits))
+            corpus = select(corpus, self.recognise(corpus).dialogues_in(split))
         if isinstance(data, list | tuple | Mapping):
             self._report_missing(corpus)
             allow_missing = True
@@ -240,7 +249,8 @@ def load(
         raise InputError(f"{run}: holds the built-in {stored.config.model}; leave out `model`")
     in_channels = widths(stored.sources)
     with torch.random.fork_rng(devices=[]):
-        encoder = rebuild(stored.encoder) if stored.config.finetune else None
+        size = sum(weight.numel() for weight in stored.weights.values())
+        encoder = rebuild(stored.encoder, size) if stored.config.finetune else None
         network = build_model(
             stored.config, in_channels, stored.target.width, model, encoder, stored.roles or ()
         )
@@ -249,5 +259,10 @@ def load(
     except RuntimeError as error:
         cause = " ".join(str(error).split())
         raise InputError(f"{run}: the weights do not fit the model ({cause:.300})") from None
+    # A buffer of the user's own model may be a mask of infinities.
+    checked = stored.weights if model is None else dict(network.named_parameters())
+    for name, weight in checked.items():
+        if not weight.isfinite().all():
+            raise InputError(f"{run}: {name} holds NaN or infinity; restore the run or train again")
     network.to(choose_device(device))
     return Predictor(stored, network, extractors=extractors, store=Path(store) if store else None)

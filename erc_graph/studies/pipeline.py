@@ -17,6 +17,7 @@ from erc_graph.data import PreparedData, prepare
 from erc_graph.devices import choose_device
 from erc_graph.errors import InputError
 from erc_graph.models.options import require_counts
+from erc_graph.runs.folder import spare_runs
 from erc_graph.studies.catalog import study_class
 from erc_graph.studies.plan import Job, Planner
 from erc_graph.studies.results import Results
@@ -63,11 +64,17 @@ def run_study(
     kinds = {name: study_class(name) for name in _listed(names) or [""]}
     require_counts(1, seeds=seeds, jobs=jobs, trials=trials)
     given = combine(data.config if isinstance(data, PreparedData) else None, config, settings)
-    device, results = choose_device(given.device), Results(Path(out).expanduser())
+    device, results = choose_device(given.device), Results(spare_runs(Path(out)))
     results.folder.mkdir(parents=True, exist_ok=True)
     data = data.under(given) if isinstance(data, PreparedData) else prepare(data, given)
     if not len(data.splits["val"]):
-        raise InputError("a study needs validation data; mark some dialogues val, or add more")
+        raise InputError(
+            "a study needs validation data; mark some dialogues val, or give five different "
+            "dialogues or more and a val_fraction above 0"
+        )
+    for table in (results.folder / f"{name}.csv" for name in kinds):
+        if table.resolve() in {source.resolve() for source in data.corpus.sources}:
+            raise InputError(f"{table}: this is an input file; write the study to another folder")
     data = replace(data, corpus=replace(data.corpus, vectors={}))  # workers need only the scaled
 
     planner = Planner(data, given, seeds)

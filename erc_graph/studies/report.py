@@ -24,7 +24,9 @@ def write_report(study: Study) -> pd.DataFrame:
     summary = summarise(
         jobs, runs, lambda job: {PUBLISHED: study.published(job)} | study.columns(job)
     )
-    shown = tables.cells(summary), tables.caption(summary, runs, len(jobs))
+    data = study.planner.data
+    overlap = sum(data.exposure.overlaps(s)[chosen].sum() for s, chosen in data.splits.items())
+    shown = tables.cells(summary), tables.caption(summary, runs, len(jobs), overlap)
     sheets = {".csv": summary, "-runs.csv": runs.dropna(axis="columns", how="all")}
     sheets |= study.sheets()
     texts = {".md": tables.markdown(*shown), ".tex": tables.latex(*shown)}
@@ -41,7 +43,7 @@ def write_report(study: Study) -> pd.DataFrame:
     else:
         with atomic_path(picture) as scratch:
             _plot(study, summary, runs).savefig(scratch)
-    logger.info("\n%s\n\n%s", results.folder / f"{name}.md", texts[".md"])
+    logger.info("Wrote the table of %s to %s", name, results.folder / f"{name}.md")
     return summary
 
 

@@ -30,6 +30,8 @@ def run_table(jobs: Sequence[Job], results: Results) -> pd.DataFrame:
             if scores := record.get(split):
                 row |= {f"{split}_{m}": scores[m] for m in ("weighted_f1", "macro_f1", "accuracy")}
                 row |= {f"{split}_f1_{name}": f1 for name, f1 in scores["per_class_f1"].items()}
+                if rest := scores.get("overlap", {}).get("scores_without"):
+                    row[f"{split}_weighted_f1_without_overlap"] = rest["weighted_f1"]
         rows.append(row)
     return pd.DataFrame(rows)
 
@@ -56,6 +58,8 @@ def summarise(
             if row["reference"]:
                 test = paired_test(own[metric], reference[metric])
                 row[f"{metric}_diff"], row[f"{metric}_p"] = test
+        for name in own.filter(regex="^(val|test)_weighted_f1_without_overlap$"):
+            row[name] = distinct[name].mean()
         row |= further(job)
         rows.append(row)
     return pd.DataFrame(rows).dropna(axis="columns", how="all")

@@ -31,6 +31,7 @@ def cells(summary: pd.DataFrame) -> pd.DataFrame:
     table = {"variant": summary["variant"], "runs": text("runs", "{}") + diverged}
     table |= {title(m): text(m) + text(f"{m}_ci", " ± {:.2f}") for m in METRICS}
     table |= {
+        f"{title(tested)} without overlap": text(f"{tested}_without_overlap"),
         "against": text("reference", "{}"),
         "difference": text(f"{tested}_diff", "{:+.2f}").str.replace("-", "−"),
         "p": text(f"{tested}_p", "{:.3f}").replace("0.000", "<0.001"),
@@ -41,7 +42,7 @@ def cells(summary: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({name: column for name, column in table.items() if (column != "").any()})
 
 
-def caption(summary: pd.DataFrame, runs: pd.DataFrame, planned: int) -> str:
+def caption(summary: pd.DataFrame, runs: pd.DataFrame, planned: int, overlap: int) -> str:
     """What a reader must know to trust the table."""
     notes = [
         "Mean ± 95% confidence interval over seeds. The difference and p (paired t-test, not "
@@ -54,6 +55,8 @@ def caption(summary: pd.DataFrame, runs: pd.DataFrame, planned: int) -> str:
         notes.append("Diverged runs are left out of the means, which flatters their variants.")
     if "published_on_other_features" in summary:
         notes.append(published.NOTE)
+    if overlap:
+        notes.append(f"{overlap} val or test dialogues are also in an earlier split.")
     if len(runs) < planned:
         notes.append(f"Partial: {len(runs)} of {planned} runs are finished.")
     return " ".join(notes)

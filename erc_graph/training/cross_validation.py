@@ -8,7 +8,7 @@ import numpy as np
 
 from erc_graph.config import Config
 from erc_graph.data import PreparedData
-from erc_graph.training.linear import FOLDS, with_folds
+from erc_graph.training.linear import FOLDS, training_groups, with_folds
 from erc_graph.training.scoring import Outputs
 
 logger = logging.getLogger(__name__)
@@ -41,10 +41,10 @@ def rehearse(data: PreparedData, train: Callable[[PreparedData], list[Outputs]])
 
     `train` gives the validation outputs of each of its epochs. One that stops early keeps its last.
     """
-    pool, runs = data.splits["train"], []
-    for fold in range(min(FOLDS, len(pool))):
+    pool, group, runs = data.splits["train"], training_groups(data), []
+    for fold in range(min(FOLDS, group.max() + 1)):
         logger.info("Cross-validation: fold %d", fold + 1)
-        held = pool[fold::FOLDS]
+        held = pool[group % FOLDS == fold]
         splits = data.splits | {"train": np.setdiff1d(pool, held), "val": held}
         runs.append(train(with_folds(replace(data, splits=splits))))
     epochs = range(max(map(len, runs)))

@@ -21,14 +21,22 @@ _PENALTY_STEP, _PENALTIES, _ITERATIONS = 3, 14, 20
 _CHANCE = 0.05
 
 
+def training_groups(data: PreparedData) -> np.ndarray:
+    """For each training dialogue, the number of its group of copies, counting from 0."""
+    return np.unique(data.groups[data.splits["train"]], return_inverse=True)[1]
+
+
 def with_folds(data: PreparedData) -> PreparedData:
-    """Deal the training dialogues into folds, or their turns if the dialogues are too few."""
-    dialogues, train = data.dialogues, data.splits["train"]
-    rows, fold = dialogues.rows(train), np.zeros(len(dialogues.y), np.int64)
-    if len(train) >= FOLDS:
-        fold[rows] = (np.arange(len(train)) % FOLDS).repeat(dialogues.lengths(train))
+    """Deal the training dialogues into folds, or their turns if too few. Copies share a fold."""
+    dialogues, train, group = data.dialogues, data.splits["train"], training_groups(data)
+    rows, lengths = dialogues.rows(train), dialogues.lengths(train)
+    fold = np.zeros(len(dialogues.y), np.int64)
+    if (count := group.max() + 1) >= FOLDS:
+        fold[rows] = (group % FOLDS).repeat(lengths)
     else:
-        fold[rows] = np.arange(len(rows)) * FOLDS // len(rows)
+        longest = np.array([lengths[group == each].max() for each in range(count)])
+        shift = (longest.cumsum() - longest)[group] - (lengths.cumsum() - lengths)
+        fold[rows] = (np.arange(len(rows)) + shift.repeat(lengths)) * FOLDS // longest.sum()
     return replace(data, dialogues=replace(dialogues, fold=fold))
 
 

@@ -14,6 +14,7 @@ from lightning.pytorch.utilities.seed import isolate_rng
 from erc_graph.config import CUSTOM, Config, ConfigLike, combine, resolve
 from erc_graph.data import PreparedData, prepare
 from erc_graph.data.fingerprint import deciding_settings, digest, fingerprint
+from erc_graph.data.recall import Memory
 from erc_graph.devices import choose_device
 from erc_graph.errors import DivergedError, InputError
 from erc_graph.features import Extractor
@@ -142,7 +143,8 @@ def train_resolved(
     val = rehearsed[min(task.best_epoch, len(rehearsed)) - 1] if rehearsed else None
     target, metrics = final_metrics(task.network.to(device), data, task.best_epoch, ranks, val)
     records = data.scalers, data.split_record, task.history, metrics, data.roles, about
-    run = Run(config, target, data.sources, task.model.state_dict(), *records)
+    memory = Memory.of(data.corpus, data.contents, data.groups, data.splits)
+    run = Run(config, target, data.sources, task.model.state_dict(), *records, memory)
     own = {name: e for name, e in config.extractors.items() if isinstance(e, Extractor)}
     return Predictor(run, task.model, extractors=own, store=config.store)
 
@@ -177,5 +179,5 @@ def _check_agreement(key: str, ranks: Ranks) -> None:
     if len(set(ranks.gather(key))) > 1:
         raise InputError(
             "the processes of this job have different data or settings; give them one command and "
-            "one store, or set distributed=false to train a model in each"
+            "one store, or give each an --out of its own and --set distributed=false"
         )

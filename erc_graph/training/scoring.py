@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from erc_graph.config import Config
 from erc_graph.data import PreparedData
 from erc_graph.data.batches import owners
+from erc_graph.data.overlap import describe_overlap
 from erc_graph.models.finetuned import FineTuned, mix
 from erc_graph.runs.network import Network
 from erc_graph.targets import Classification
@@ -90,11 +91,15 @@ def final_metrics(
     metrics |= {
         name: dict(empty) for name in (["baseline", "model"] if config.finetune else ["baseline"])
     }
+
+    def take_note(note: str) -> None:
+        metrics["notes"].append(note)
+        logger.warning(note)
+
     for split, note in _NOTES.items():
         found = outputs(network, data, split, ranks) if len(data.splits[split]) else None
         if (found := found or (val if split == "val" else None)) is None:
-            metrics["notes"].append(note)
-            logger.warning(note)
+            take_note(note)
             continue
         heads = {"baseline": found.baseline, "run": found.logits}
         if config.finetune:
@@ -104,7 +109,9 @@ def final_metrics(
             if split == "val":
                 targets[name] = data.target.calibrated(found.y, logits, config)
             probabilities = targets[name].probabilities(logits)
-            scores = targets[name].scores(found.y, probabilities, found.dialogue)
+            turns = found.y, probabilities, found.dialogue
+            # Held-out folds are the training split itself, and keep copies together.
+            scores = data.exposure.scores(targets[name], "train" if found is val else split, *turns)
             metrics.get(name, metrics)[split] = scores
         errors[split] = targets["run"].calibration_errors(found.y, heads["run"])
         logger.info(
@@ -114,11 +121,21 @@ def final_metrics(
             data.target.summary(metrics[split]),
             metrics["baseline"][split]["weighted_f1"],
         )
+        if overlap := metrics[split].get("overlap"):
+            take_note(f"In {split}, {describe_overlap(data.target, overlap)}.")
+        if unlearnt := _never_in_training(data, found.y):
+            take_note(f"In {split} but never in training, so not learnt: {unlearnt}.")
     if isinstance(model, FineTuned):
         model.model_share.fill_(share)
         metrics |= {"model_share": share, "encoder": metrics["baseline"]}
     target = targets["run"]
     return target, metrics | {"calibration": {"temperature": target.temperature, **errors}}
+
+
+def _never_in_training(data: PreparedData, y: np.ndarray) -> str:
+    trained = data.dialogues.y[data.dialogues.rows(data.splits["train"])]
+    names = [repr(data.target.names[each]) for each in np.setdiff1d(y, trained)]
+    return ", ".join(names)
 
 
 def _best_share(found: Outputs, target: Classification, config: Config) -> float:

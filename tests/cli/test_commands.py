@@ -35,8 +35,10 @@ def test_train_evaluate_predict(capsys):
     pd.read_csv("chat.csv").rename(columns={"text": "Body"}).to_csv("chat.csv", index=False)
     flags = "--column text=Body --epochs 3 --set epochs=9 --set model_options.num_layers=2"
     assert erc_graph(f"train chat.csv --out run --config quick.json {flags}") == 0
-    assert "Epoch 3: loss" in capsys.readouterr().err
-    run = eg.load("run")
+    printed, run = capsys.readouterr(), eg.load("run")
+    assert "Epoch 3: loss" in printed.err
+    summaries = [f"{split}: {run.target.summary(run.metrics[split])}" for split in ("val", "test")]
+    assert printed.out.splitlines() == summaries
     assert (run.config.epochs, run.config.batch_size) == (3, QUICK["batch_size"])
     assert (QUICK["model_options"] | {"num_layers": 2}).items() <= run.config.model_options.items()
 
@@ -53,6 +55,11 @@ def test_train_evaluate_predict(capsys):
 
     assert erc_graph("predict run chat.csv --out chat.csv") == 1
     assert pd.read_csv("chat.csv").equals(given)
+
+
+def test_a_quiet_study_still_prints_its_table(capsys, tmp_path):
+    assert erc_graph("study speaker chat.csv --out out --config quick.json --seeds 1 -q") == 0
+    assert capsys.readouterr().out == f"speaker:\n\n{(tmp_path / 'out/speaker.md').read_text()}\n"
 
 
 def test_extract_fills_the_store_that_train_reads(capsys, monkeypatch):

@@ -3,12 +3,10 @@ import pytest
 from toy import toy_table
 
 import erc_graph as eg
-from erc_graph.data.splits import assign_splits, record_splits
 
 
 def split_names(table, **settings):
-    corpus = eg.read_corpus(table)
-    record = record_splits(corpus, assign_splits(corpus, eg.Config(**settings)))
+    record = eg.training.prepare(table, extractors={"text": "hashing"}, **settings).split_record
     return {split: set(members.values()) for split, members in record.items()}
 
 

@@ -17,7 +17,9 @@ INVERSE_PENALTIES = (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 10.0)
 def logistic_regression(data: PreparedData) -> dict[str, Any]:
     """Scores by split, with `C` chosen on the validation split. A missing modality is its mean."""
     if not (vectors := [data.dialogues.vectors[name] for name in data.in_channels]):
-        raise InputError("logistic regression needs feature vectors; leave it out with --variants")
+        raise InputError(
+            "logistic regression needs feature vectors; leave it out with --variants '[!l]*'"
+        )
     x, y, dialogue = {}, {}, {}
     for split, chosen in data.splits.items():
         rows = data.dialogues.rows(chosen)
@@ -33,7 +35,7 @@ def logistic_regression(data: PreparedData) -> dict[str, Any]:
         return y[split], probabilities
 
     best = max(fits, key=lambda fit: data.target.headlines(*judged(fit, "val"))["weighted_f1"])
-    scores = {split: data.target.scores(*judged(best, split), dialogue[split]) for split in x}
+    scores = {s: data.exposure.scores(data.target, s, *judged(best, s), dialogue[s]) for s in x}
     return {"C": best.C} | scores
 
 

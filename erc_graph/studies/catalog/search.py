@@ -23,7 +23,7 @@ try:
     import optuna
     from optuna.distributions import CategoricalDistribution, FloatDistribution
 except ImportError:
-    raise InputError("the search study needs Optuna; run: pip install '.[search]'") from None
+    raise InputError("the search study needs Optuna; run: pip install optuna") from None
 
 ROUND = 8
 START = "start"
