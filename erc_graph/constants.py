@@ -7,7 +7,7 @@ UNLABELLED = -100
 
 MAX_UTTERANCES = 100_000
 
-MAX_CLASSES = 1_000
+MAX_CLASSES = 500
 MAX_FEATURES = 32_768  # the width of one modality's input
 MAX_CHANNELS = 2_048  # any width inside a model
 MAX_FEEDFORWARD_CHANNELS = 4 * MAX_CHANNELS

@@ -22,6 +22,7 @@ TELLING_SIZE, UNMISTAKABLE_SIZE = 32, 80
 # A turn without text counts as a sentence at most, and a one-hot vector as a word.
 _SIZE_OF_A_SIGNAL, _SIZE_OF_A_VALUE = 40, 8
 _BYTES_OF_A_FILE = 2**16
+_ARRAYS = ("stages", "lengths", "sizes", "transcripts")
 _MEDIA = {"audio-file": "audio", "video-file": "video"}
 
 Hashed = tuple[np.ndarray, np.ndarray]  # a hash and a size for each turn; 0 and 0 for nothing
@@ -36,6 +37,8 @@ class Contents:
             unmistakable or complete, and otherwise 0.
         lengths: Each dialogue's number of turns.
         sizes: How much each dialogue says.
+        transcripts: For an unmistakable dialogue with text in every turn, a hash of that text
+            wherever its turns begin, and otherwise 0.
         signals: For a dialogue that is not unmistakable, a hash of its media and one of each
             modality's vectors. They tell apart two recordings of one sentence.
     """
@@ -43,6 +46,7 @@ class Contents:
     stages: np.ndarray
     lengths: np.ndarray
     sizes: np.ndarray
+    transcripts: np.ndarray
     signals: dict[str, np.ndarray]
 
     @classmethod
@@ -55,8 +59,9 @@ class Contents:
             sums = values.cumsum()
             return sums - (sums - values)[first][dialogue]
 
-        turns, sizes = _words(corpus)
-        has_text = sizes > 0
+        texts = _texts(corpus)
+        sizes = np.fromiter(map(len, texts), np.int64, len(texts))
+        turns = np.where(has_text := sizes > 0, _mixed(texts), 0)
         media = [name for name in _MEDIA if _MEDIA[name] in corpus.turns]
         names = [*media, *in_order(sorted(corpus.vectors))]
         for name in names:  # a turn without text is known by the first that it has
@@ -69,12 +74,17 @@ class Contents:
         stages = np.where(unmistakable, so_far(turns), 0)
         stages[last] = np.where(unmistakable, stages, so_far(_mixed(turns + position)))[last]
 
+        written = unmistakable[last] & np.logical_and.reduceat(has_text, first)
+        transcripts = np.zeros(len(lengths), np.int64)
+        spans = zip(first[written], last[written] + 1, strict=True)
+        transcripts[written] = _mixed(np.array([b"".join(texts[a:b]) for a, b in spans], object))
+
         doubtful = ~unmistakable[last][dialogue]
         signals = {}
         for name in names:  # vectors of a text add nothing to it
             hashes, _ = _signal(corpus, name, doubtful & ~has_text if name == "text" else doubtful)
             signals[name] = np.add.reduceat(hashes, first)
-        return cls(stages, lengths, said[last], signals)
+        return cls(stages, lengths, said[last], transcripts, signals)
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -91,23 +101,21 @@ class Contents:
 
     def arrays(self) -> dict[str, np.ndarray]:
         signals = {f"signals.{name}": hashes for name, hashes in self.signals.items()}
-        return {"stages": self.stages, "lengths": self.lengths, "sizes": self.sizes} | signals
+        return {name: getattr(self, name) for name in _ARRAYS} | signals
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         signals = {k.partition(".")[2]: v for k, v in arrays.items() if k.startswith("signals.")}
-        return cls(arrays["stages"], arrays["lengths"], arrays["sizes"], signals)
+        return cls(**{name: arrays[name] for name in _ARRAYS}, signals=signals)
 
 
-def _words(corpus: Corpus) -> Hashed:
+def _texts(corpus: Corpus) -> np.ndarray:
+    """Each turn's text in spoken order, as bytes without case or spaces."""
     if "text" not in corpus.turns:
-        return np.zeros(len(corpus), np.int64), np.zeros(len(corpus), np.int64)
-    texts = [
-        "".join(unicodedata.normalize("NFKC", text).casefold().split()).encode()
-        for text in corpus.turns["text"].to_numpy(object)[corpus.order]
-    ]
-    sizes = np.fromiter(map(len, texts), np.int64, len(texts))
-    return np.where(sizes > 0, _mixed(np.array(texts, dtype=object)), 0), sizes
+        return np.full(len(corpus), b"", dtype=object)
+    texts = corpus.turns["text"].to_numpy(object)[corpus.order]
+    folded = (unicodedata.normalize("NFKC", text).casefold() for text in texts)
+    return np.array(["".join(text.split()).encode() for text in folded], dtype=object)
 
 
 def _signal(corpus: Corpus, name: str, chosen: np.ndarray) -> Hashed:

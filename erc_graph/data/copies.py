@@ -28,7 +28,9 @@ def copies(contents: Contents, first_new: int = 0) -> np.ndarray:
     new = np.unique(same[first_new:])
     repeated = sizes[new][np.bincount(same)[new] > 1].sum() > _REPEATED_SHARE * sizes[new].sum()
     counted = is_telling(contents) | (repeated & (sizes > 0))
-    return _components(np.where(counted, same, np.arange(len(same))), _grown(contents))
+    numbers, transcripts = np.arange(len(same)), contents.transcripts
+    resegmented = np.where(transcripts != 0, _first_alike(transcripts), numbers)
+    return _components(np.where(counted, same, numbers), resegmented, _grown(contents))
 
 
 def is_telling(contents: Contents) -> np.ndarray:

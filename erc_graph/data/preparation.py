@@ -168,7 +168,7 @@ def _read(data: Any, config: Config, labels: bool = True) -> Corpus:
 
 
 def _extract(corpus: Corpus, config: Config) -> Features:
-    known = {name: vectors.shape[1] for name, vectors in corpus.vectors.items()}
+    known: dict[str, Any] = {name: vectors.shape[1] for name, vectors in corpus.vectors.items()}
     known |= {
         m: e.get("width") if isinstance(e, Mapping) else None for m, e in config.extractors.items()
     }

@@ -88,4 +88,6 @@ def _shuffled(groups: np.ndarray, names: np.ndarray, seed: int) -> np.ndarray:
     _, first, counts = np.unique(groups[by_name], return_index=True, return_counts=True)
     keys = [hashlib.sha256(f"{seed} {name}".encode()).hexdigest() for name in names[by_name[first]]]
     swamps = counts > max(2 * np.median(counts), len(groups) / 20)
-    return np.argsort(np.lexsort((keys, swamps)))[np.unique(groups, return_inverse=True)[1]]
+    return np.argsort(np.lexsort((np.array(keys), swamps)))[
+        np.unique(groups, return_inverse=True)[1]
+    ]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
-from numbers import Real
 from typing import Any
 
 import torch
@@ -31,7 +30,7 @@ def check_classes(count: int, place: str = "num_classes") -> None:
 
 def check_widths(widths: Mapping[str, Any]) -> None:
     for name, width in widths.items():
-        if isinstance(width, Real) and width > constants.MAX_FEATURES:
+        if isinstance(width, int | float) and width > constants.MAX_FEATURES:
             raise InputError(
                 f"the {name} features are {width:,} wide, and the limit is "
                 f"{constants.MAX_FEATURES:,}; give narrower ones"
@@ -44,7 +43,7 @@ def check_options(options: Mapping[str, Any], owner: str) -> None:
         if isinstance(value, Mapping):
             check_options(value, name)
         limit = next((n for key, n in _OPTION_LIMITS.items() if fnmatchcase(name, key)), None)
-        if limit and isinstance(value, Real) and value > limit:
+        if limit and isinstance(value, int | float) and value > limit:
             raise InputError(f"{owner}: {name} is {value:,}, and the limit is {limit:,}; lower it")
 
 

@@ -116,6 +116,12 @@ def test_a_copy_may_list_its_turns_in_another_order():
     assert groups_of(chats(2), exported_again(chats(2))[::-1]) == [0, 1, 1, 0]
 
 
+def test_a_copy_may_break_its_turns_elsewhere():
+    table = chats(2)
+    merged = table.groupby(table.index // 2).agg(dict.fromkeys(table, "first") | {"text": " ".join})
+    assert groups_of(table, exported_again(merged)) == [0, 1, 0, 1]
+
+
 def test_a_stock_opening_makes_no_copies():
     table, opening = chats(4), chats(1, seed=1)["text"]
     table["text"] = np.where(table.index % 6 < 5, np.tile(opening, 4), table["text"])
@@ -221,7 +227,7 @@ def test_a_class_that_training_lacks_is_named(caplog):
     assert notes[1] in caplog.text
 
 
-@pytest.mark.parametrize(("name", "expected"), [("dailydialog/dailydialog.csv", 140), ("meld", 0)])
+@pytest.mark.parametrize(("name", "expected"), [("dailydialog/dailydialog.csv", 142), ("meld", 0)])
 def test_real_test_dialogues_that_are_also_in_train(real_data, name, expected):
     if not (real_data / name).exists():
         pytest.skip(f"needs {name}")

@@ -80,7 +80,7 @@ def test_a_model_that_answers_nan_is_refused(run):
         ("run-1/run", "temperature", np.nan, "temperature"),
         ("run-1/run", "temperature", 0, "temperature"),
         ("run-1/run", "offsets", [0, np.inf, 0], "offset"),
-        ("run-1/run", "label_names", [*map(str, range(1001))], "1,001 classes"),
+        ("run-1/run", "label_names", [*map(str, range(501))], "501 classes"),
         ("run-1/run", "features.audio.width", 10**9, "1,000,000,000 wide"),
         ("run-1/run", "features.text.settings.width", 10**9, "1,000,000,000 wide"),
         ("run-1/config", "model_options.num_layers", 10**9, "num_layers is"),
@@ -107,14 +107,14 @@ def test_every_count_among_a_models_options_has_a_limit(model):
 
 
 def with_classes(count):
-    table = toy_table(250)
+    table = toy_table(125)
     return table.assign(label=[f"c{row % count}" for row in range(len(table))])
 
 
 @pytest.mark.parametrize(
     ("table", "settings", "message"),
     [
-        (with_classes(constants.MAX_CLASSES + 1), {}, "1,001 classes"),
+        (with_classes(constants.MAX_CLASSES + 1), {}, "501 classes"),
         (TABLE, {"vectors": {"eeg": "wide.npy"}}, "eeg features are 32,769 wide"),
         (TABLE, {"extractors": {"text": {"kind": "hashing", "width": 32_769}}}, "32,769 wide"),
         (TABLE, {"model_options": {"num_layers": 257}}, "limit is 256"),

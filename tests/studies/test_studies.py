@@ -116,10 +116,10 @@ def test_search_never_sees_test_and_resumes(data, tmp_path, trained, monkeypatch
     assert best.metrics["val"]["weighted_f1"] == pytest.approx(summary["val_weighted_f1"].max())
 
 
-def test_search_names_its_extra(data, tmp_path, monkeypatch):
+def test_search_names_what_to_install(data, tmp_path, monkeypatch):
     monkeypatch.delitem(sys.modules, search.__name__)
     monkeypatch.setitem(sys.modules, "optuna", None)
-    with pytest.raises(eg.InputError, match=r"pip install .*\[search\]"):
+    with pytest.raises(eg.InputError, match="pip install optuna"):
         eg.run_study("search", data, tmp_path)
 
 
