@@ -1,6 +1,7 @@
 """Where a process computes, and whether `torchrun` or `srun` started it as one of several."""
 
 import os
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -20,12 +21,21 @@ def launch() -> Launch:
     """What the environment says. `torchrun` comes first, since `srun` may have started it."""
     if {"RANK", "WORLD_SIZE"} <= os.environ.keys():
         names = "RANK", "WORLD_SIZE", "LOCAL_RANK"
-    # SLURM_NTASKS would also count in a batch script's one process, and a terminal is `srun --pty`.
-    elif "SLURM_STEP_NUM_TASKS" in os.environ and not os.isatty(0):
+    # SLURM_NTASKS would also count in a batch script's one process.
+    elif "SLURM_STEP_NUM_TASKS" in os.environ and not _in_interactive_step():
         names = "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"
     else:
         return Launch()
     return Launch(*(int(os.environ.get(name, 0)) for name in names))
+
+
+def _in_interactive_step() -> bool:
+    """Whether the task is a shell of `srun --pty`, which `nohup` hides.
+
+    A step started from that shell inherits its variable, but its tasks read from a pipe.
+    """
+    stdin_of_task = Path(f"/proc/{os.environ.get('SLURM_TASK_PID')}/fd/0")
+    return os.isatty(0) or ("SLURM_PTY_PORT" in os.environ and not stdin_of_task.is_fifo())
 
 
 def choose_device(name: str) -> torch.device:

@@ -12,6 +12,7 @@ from pydantic import Field, JsonValue, NonNegativeFloat, NonNegativeInt, Positiv
 
 from erc_graph.config.parsing import parse_value
 from erc_graph.errors import InputError
+from erc_graph.io.columns import as_columns
 from erc_graph.modalities import in_order
 
 CUSTOM = "custom"
@@ -171,6 +172,11 @@ class Config(pydantic.BaseModel):
     @classmethod
     def _split_commas(cls, value: Any) -> Any:
         return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+
+    @pydantic.field_validator("columns", mode="before")
+    @classmethod
+    def _join_keys(cls, value: Any) -> Any:
+        return as_columns(value) if isinstance(value, dict) else value
 
     @pydantic.field_validator("finetune", mode="before")
     @classmethod

@@ -1,5 +1,7 @@
+import os
 import signal
 import socket
+import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
 
@@ -168,6 +170,21 @@ def test_only_several_tasks_count_as_a_launch(monkeypatch, variables, terminal, 
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
     assert launch() == expected
     assert choose_device("auto").index == (expected[2] if expected[1] > 1 else None)
+
+
+@pytest.mark.parametrize(("stdin", "size"), [("terminal", 1), ("pipe", 4)])
+def test_a_shell_of_srun_is_no_rank_but_a_step_started_from_it_is(monkeypatch, stdin, size):
+    terminal = os.openpty()
+    given = terminal[1] if stdin == "terminal" else subprocess.PIPE
+    with subprocess.Popen(["sleep", "60"], stdin=given) as task:
+        for name, value in {"STEP_NUM_TASKS": 4, "PTY_PORT": 45418, "TASK_PID": task.pid}.items():
+            monkeypatch.setenv(f"SLURM_{name}", str(value))
+        monkeypatch.setattr("os.isatty", lambda _: False)  # as under nohup
+        found = launch()
+        task.kill()
+    for end in terminal:
+        os.close(end)
+    assert found.size == size
 
 
 def test_a_launched_study_trains_each_run_in_one_process(tmp_path, monkeypatch):
