@@ -47,3 +47,10 @@ def choose_device(name: str) -> torch.device:
     if gpus and name in ("auto", "cuda") and (process := launch()).size > 1:
         name = gpus[process.local_rank % len(gpus)]  # SLURM may show each task only its own
     return torch.device(available[0] if name == "auto" else name)
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Whether products are faster in bfloat16 there."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()

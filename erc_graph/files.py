@@ -1,6 +1,8 @@
 """Where the library keeps files, and how it writes them."""
 
+import json
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +12,8 @@ import platformdirs
 from safetensors import SafetensorError
 
 from erc_graph.errors import InputError
+
+_RUN_FILES = r"(run|config|splits|history|metrics|encoder)\.json|model\.safetensors"
 
 
 def cache_dir() -> Path:
@@ -21,6 +25,21 @@ def is_writable(folder: Path) -> bool:
     """Whether files can be made in `folder`, or in its nearest parent if it is yet to be made."""
     nearest = next(filter(os.path.exists, [folder, *folder.absolute().parents]))
     return nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)
+
+
+def is_run(folder: Path) -> bool:
+    try:
+        return json.loads((folder / "run.json").read_bytes())["format"] == "erc_graph run"
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
+def spare_runs(path: Path) -> Path:
+    """Refuse an output path that is a file of any run, by its own name or through a link."""
+    for file in (path := path.expanduser(), path.resolve()):
+        if re.fullmatch(_RUN_FILES, file.name.lower()) and is_run(file.parent):
+            raise InputError(f"{path}: this is a file of a run; write to another name")
+    return path
 
 
 @contextmanager

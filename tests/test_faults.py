@@ -102,7 +102,7 @@ def test_a_truncated_encoder_is_one_line(capsys):
     command = "train chat.csv --out run --overwrite -q --extractor text=encoder"
     with nothing_changes("run"):
         assert main(command.split()) == 1
-    assert "encoder: cannot load this encoder" in error_line(capsys)
+    assert "encoder: cannot load this model" in error_line(capsys)
 
 
 def test_an_unreachable_hub_is_one_line():

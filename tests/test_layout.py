@@ -19,7 +19,7 @@ TIERS = [
     ["data"],
     ["runs"],
     ["training", "datasets", "reports"],
-    ["studies"],
+    ["studies", "labelling"],
     ["cli"],
 ]
 RANK = {name: rank for rank, tier in enumerate(TIERS) for name in tier}

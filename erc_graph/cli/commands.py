@@ -33,10 +33,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _train(data: str, out: str, overwrite: bool = False, **flags: Any) -> None:
+def _train(
+    data: str, out: str, overwrite: bool = False, from_run: str | None = None, **flags: Any
+) -> None:
     from erc_graph.devices import launch
 
-    trained = erc_graph.train(data, out, _config(flags), overwrite=overwrite)
+    trained = erc_graph.train(data, out, _config(flags), overwrite=overwrite, from_run=from_run)
     if not (trained.config.distributed and launch().rank):
         for split in ("val", "test"):
             if scores := trained.metrics[split]:
@@ -79,6 +81,23 @@ def _report(run: str, data: str, out: str, **flags: Any) -> None:
     erc_graph.write_report(_load(run, flags), data, out, **flags)
 
 
+def _label(data: str, **flags: Any) -> None:
+    counts = erc_graph.label(data, **flags)["prediction"].value_counts()
+    print("model-labelled:", ", ".join(f"{name} {count}" for name, count in counts.items()))
+
+
+def _suggest(run: str, data: str, out: str, **flags: Any) -> None:
+    erc_graph.suggest(_load(run, flags), data, out, **flags)
+
+
+def _summarize(run: str, data: str, out: str, **flags: Any) -> None:
+    erc_graph.summarize(_load(run, flags), data, out, **flags)
+
+
+def _transcribe(recording: str, out: str, **flags: Any) -> None:
+    erc_graph.transcribe(recording, out, **flags)
+
+
 def _extract(data: str, **flags: Any) -> None:
     from erc_graph.data import extract
 
@@ -111,6 +130,10 @@ _COMMANDS: dict[str, Any] = {
     "evaluate": _evaluate,
     "predict": _predict,
     "report": _report,
+    "label": _label,
+    "suggest": _suggest,
+    "summarize": _summarize,
+    "transcribe": _transcribe,
     "extract": _extract,
     "study": _study,
 }

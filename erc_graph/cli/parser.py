@@ -8,6 +8,8 @@ from erc_graph.constants import SPLITS
 from erc_graph.studies.catalog import list_studies
 
 _DATA = "a table, a corpus folder, a feature pickle, or a corpus name such as `sample`"
+_TABLE = "a csv, tsv, xlsx, json or jsonl file to write"
+_BAD = "the labels that are cause for concern (default: known negative emotions)"
 _SPLITS = [*SPLITS, "all"]
 
 
@@ -32,22 +34,30 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=erc_graph.__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, takes_run: bool = False) -> argparse.ArgumentParser:
+    def bare(name: str, summary: str) -> argparse.ArgumentParser:
         sub = commands.add_parser(
             name, help=summary, description=summary, argument_default=argparse.SUPPRESS
         )
+        sub.add_argument("-q", "--quiet", action="store_true", help="log only warnings and errors")
+        sub.add_argument(
+            "--device", metavar="NAME", help="cpu, cuda or cuda:N (default: CUDA if any)"
+        )
+        return sub
+
+    def command(name: str, summary: str, takes_run: bool = False) -> argparse.ArgumentParser:
+        sub = bare(name, summary)
         if takes_run:
-            sub.add_argument("run", metavar="RUN", help="the folder that `train` wrote")
+            sub.add_argument("run", metavar="RUN", help="the folder that `train` or `label` wrote")
         if name == "study":
             sub.add_argument("names", metavar="NAME", nargs="+", help=", ".join(list_studies()))
         sub.add_argument("data", metavar="DATA", help=_DATA)
-        sub.add_argument("-q", "--quiet", action="store_true", help="log only warnings and errors")
-        _add_input_flags(sub)
+        _add_input_flags(sub, text_only=name == "label")
         return sub
 
     train = command("train", "train a model, score it and store it in a run folder")
     train.add_argument("--out", metavar="RUN", required=True, help="the run folder to write")
     train.add_argument("--overwrite", action="store_true", help="replace a run that is there")
+    train.add_argument("--from", dest="from_run", metavar="RUN", help="a run to go on from")
     _add_training_flags(train)
 
     evaluate = command("evaluate", "score a run on labelled data", takes_run=True)
@@ -55,9 +65,7 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--json", action="store_true", help="print every score as JSON")
 
     predict = command("predict", "label every turn of some data", takes_run=True)
-    predict.add_argument(
-        "--out", metavar="FILE", required=True, help="a csv, tsv, xlsx, json or jsonl file to write"
-    )
+    predict.add_argument("--out", metavar="FILE", required=True, help=_TABLE)
     predict.add_argument("--split", choices=_SPLITS, help="(default: all)")
 
     add = command("report", "show and explain a run in one HTML page", takes_run=True).add_argument
@@ -65,6 +73,31 @@ def build_parser() -> argparse.ArgumentParser:
     add("--split", choices=_SPLITS, help="(default: as evaluate; all if there are no labels)")
     add("--explain", metavar="DIALOGUE:TURN", help="the prediction to explain; turns count from 1")
     add("--max-dialogues", metavar="N", type=int, help="how many to draw (default: 300)")
+    add("--bad", metavar="LIST", help=_BAD)
+
+    add = command("label", "label every turn from the labels' names alone").add_argument
+    add("--labels", metavar="LIST", help="a,b,c or a file of `name: description` (default: seven)")
+    add("--out", metavar="FILE", required=True, help=_TABLE)
+    add("--save", metavar="RUN", help="keep the fast model as a run")
+    add("--overwrite", action="store_true", help="replace a run that is there")
+    add("--teacher", metavar="MODEL", help="an entailment or instruction model, or its folder")
+    add("--teacher-turns", metavar="N", type=int, help="the most texts that it reads")
+
+    add = command("suggest", "write the turns most worth labelling", takes_run=True).add_argument
+    add("--out", metavar="FILE", required=True, help="a new sheet to fill in, best as xlsx")
+    add("--count", metavar="N", type=int, help="how many turns (default: 200)")
+    add("--seed", metavar="N", type=int, help="another seed gives other turns (default: 0)")
+
+    add = command("summarize", "list the dialogues, worst first", takes_run=True).add_argument
+    add("--out", metavar="FILE", required=True, help=_TABLE)
+    add("--bad", metavar="LIST", help=_BAD)
+    add("--split", choices=_SPLITS, help="(default: all)")
+
+    add = bare("transcribe", "turn a recording into a table of turns").add_argument
+    add("recording", metavar="RECORDING", help="an audio or video file")
+    add("--out", metavar="FILE", required=True, help=_TABLE)
+    add("--model", metavar="NAME", help="a Whisper model (default: openai/whisper-base)")
+    add("--language", metavar="CODE", help="such as de (default: found from the speech)")
 
     _add_setting_flags(command("extract", "fill the feature store ahead of training"))
     _add_study_flags(command("study", "compare variants over several seeds, in tables and plots"))
@@ -117,15 +150,16 @@ def _add_setting_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_input_flags(parser: argparse.ArgumentParser) -> None:
+def _add_input_flags(parser: argparse.ArgumentParser, text_only: bool) -> None:
     add = parser.add_argument_group("input and features").add_argument
     for flag, name, metavar, summary in [
         ("--column", "columns", "ROLE=NAME", "name a column, such as text=Body"),
         ("--vectors", "vectors", "MODALITY=FILE", "features of your own, such as eeg=a.npy"),
         ("--extractor", "extractors", "MODALITY=NAME", "an encoder, such as text=roberta-base"),
     ]:
-        add(flag, dest=name, metavar=metavar, action=_Pairs, help=f"{summary}; repeatable")
+        if not (text_only and name == "vectors"):
+            add(flag, dest=name, metavar=metavar, action=_Pairs, help=f"{summary}; repeatable")
     add("--recording", metavar="FILE", help="the one media file that start and end times refer to")
-    add("--allow-missing", action="store_true", help="accept a modality that no turn has")
+    if not text_only:
+        add("--allow-missing", action="store_true", help="accept a modality that no turn has")
     add("--store", metavar="DIR", help="where extracted features are kept (default: the cache)")
-    add("--device", metavar="NAME", help="cpu, cuda or cuda:N (default: CUDA if present)")

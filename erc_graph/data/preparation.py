@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from erc_graph.config import Config, ConfigLike, Trait, combine, resolve
 from erc_graph.config.recipes import reads_only_the_past
@@ -13,7 +14,7 @@ from erc_graph.data.contents import Contents
 from erc_graph.data.copies import find_groups, least_in_group
 from erc_graph.data.dialogues import DialogueSet, rows_of
 from erc_graph.data.overlap import Exposure
-from erc_graph.data.recall import SplitRecord, record_splits
+from erc_graph.data.recall import Memory, SplitRecord, record_splits
 from erc_graph.data.roles import find_roles, with_roles
 from erc_graph.data.scaling import Scaler
 from erc_graph.data.splits import assign_splits, split_numbers
@@ -26,6 +27,21 @@ from erc_graph.models.limits import check_classes, check_widths
 from erc_graph.targets import Classification
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Start:
+    """An earlier run that training goes on from.
+
+    Attributes:
+        met: For each dialogue of the new data, the earliest of that run's splits to hold it.
+    """
+
+    name: str
+    weights: dict[str, Tensor]
+    encoder: dict[str, Any]
+    memory: Memory | None
+    met: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -52,6 +68,7 @@ class PreparedData:
     groups: np.ndarray
     roles: list[str]
     past_only: bool
+    start: Start | None = None
     linear_fits: dict[str, Any] = field(default_factory=dict, repr=False)  # shared by its runs
 
     @property
@@ -65,6 +82,7 @@ class PreparedData:
     @property
     def exposure(self) -> Exposure:
         split = split_numbers(self.splits, len(self.groups))
+        split = np.minimum(split, self.start.met) if self.start else split
         return Exposure(self.groups, least_in_group(split, self.groups))
 
     def resolve(self, given: Config) -> Config:

@@ -44,6 +44,10 @@ class Memory:
         split = split_numbers(splits, len(groups))
         return cls(contents, _fingerprints(corpus), split, least_in_group(split, groups))
 
+    def __add__(self, other: Self) -> Self:
+        ours, theirs = self.arrays(), other.arrays()
+        return self.from_arrays({k: np.append(ours[k], theirs[k]) for k in ours if k in theirs})
+
     def arrays(self) -> dict[str, np.ndarray]:
         own = {"fingerprints": self.fingerprints, "split": self.split, "earliest": self.earliest}
         return self.contents.arrays() | own

@@ -8,6 +8,7 @@ from erc_graph.features.hashing import HashingEncoder
 from erc_graph.features.media import read_audio, read_frames
 from erc_graph.features.reader import FeatureReader
 from erc_graph.features.text import TextEncoder
+from erc_graph.features.transcription import transcribe
 from erc_graph.features.video import FaceEncoder
 
 __all__ = [
@@ -28,5 +29,6 @@ __all__ = [
     "extract_features",
     "read_audio",
     "read_frames",
+    "transcribe",
     "widths",
 ]

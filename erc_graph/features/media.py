@@ -96,6 +96,13 @@ def is_irregular(path: Path) -> bool:
 
 def _resampled(clip: Clip) -> Iterator[np.ndarray]:
     """Yield `[2, samples]` arrays of the centre channel and the mean of all channels."""
+    for samples, centre in read_channels(clip):
+        mean = samples.mean(axis=1)
+        yield np.stack([mean if centre is None else samples[:, centre], mean])
+
+
+def read_channels(clip: Clip) -> Iterator[tuple[np.ndarray, int | None]]:
+    """Yield `[samples, channels]` at 16 kHz, a few at a time, and which channel is the centre."""
     av = import_extra("av", "media")
     frames = decoded(clip, "audio")
     # A broadcast may switch layout or rate midway, and a resampler takes only one.
@@ -114,5 +121,4 @@ def _resampled(clip: Clip) -> Iterator[np.ndarray]:
                 last = None if stop is None else max(0, stop - position)
                 kept = samples[max(0, skip - position) : last]
                 position += len(samples)
-                mean = kept.mean(axis=1)
-                yield np.stack([mean if centre is None else kept[:, centre], mean])
+                yield kept, centre

@@ -1,4 +1,4 @@
-"""What the Hugging Face extractors share: pinned revisions and safe, lazy loading."""
+"""What all Hugging Face models share: pinned revisions and safe, lazy loading."""
 
 import json
 import re
@@ -18,8 +18,8 @@ _MODEL_FILES = {".json", ".safetensors", ".bin", ".txt", ".model"}
 _ROUNDING = 1e-4
 
 
-class PretrainedExtractor(Extractor):
-    """An extractor built on one model from the hub or a folder.
+class Pretrained:
+    """One model from the hub or a folder.
 
     Args:
         model: A Hugging Face name or a local folder.
@@ -33,10 +33,6 @@ class PretrainedExtractor(Extractor):
         self.name = str(folder.resolve() if self.is_local else model)
         self.device = device
         self._wanted_revision = revision
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return {"model": self.name, "revision": self.revision}
 
     @cached_property
     def revision(self) -> str:
@@ -58,7 +54,7 @@ class PretrainedExtractor(Extractor):
 
         revision = None if self.is_local else self.revision
         try:
-            with _quiet_transformers():
+            with quiet_transformers():
                 return getattr(transformers, auto_class).from_pretrained(
                     self.name, revision=revision, trust_remote_code=False, **options
                 )
@@ -66,7 +62,7 @@ class PretrainedExtractor(Extractor):
             cause = str(error).strip().partition("\n")[0]
             if "custom code" in cause:
                 cause = "it needs code of its own, which is never run"
-            raise InputError(f"{self.name}: cannot load this encoder: {cause}") from error
+            raise InputError(f"{self.name}: cannot load this model: {cause}") from error
 
     @cached_property
     def config(self) -> Any:
@@ -85,6 +81,43 @@ class PretrainedExtractor(Extractor):
         except (OSError, TypeError, ValueError):  # not downloaded yet, or a fault to be named
             return self.config.to_dict()
 
+    def load_complete(self, auto_class: str, attention: str = "eager", unused: str = "") -> Any:
+        """In float32, with all its weights but those whose names match `unused`."""
+        import torch
+
+        # Attention is named here because a config file could name a kernel to download.
+        model, report = self.load(
+            auto_class,
+            config=self.config,
+            dtype=torch.float32,
+            attn_implementation=attention,
+            output_loading_info=True,
+        )
+        absent = [key for key in report["missing_keys"] if not (unused and re.search(unused, key))]
+        if absent:
+            raise InputError(f"{self.name}: the weights lack {min(absent)}; name a complete model")
+        return model
+
+    def for_inference(self, model: Any) -> Any:
+        import torch
+
+        from erc_graph.ops.dense import Linear
+
+        model = model.eval().requires_grad_(False).to(self.device)
+        if torch.backends.cpu.get_cpu_capability() == "AVX512":  # where it was measured to gain
+            for layer in model.modules():
+                if type(layer) is torch.nn.Linear:
+                    layer.__class__ = Linear
+        return model
+
+
+class PretrainedExtractor(Pretrained, Extractor):
+    """An extractor built on one model from the hub or a folder."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"model": self.name, "revision": self.revision}
+
     @property
     def needs_care(self) -> bool:
         """Whether it would give wrong features if it were simply called on a batch."""
@@ -93,16 +126,7 @@ class PretrainedExtractor(Extractor):
 
     def load_encoder(self, input_name: str | tuple[str, ...], purpose: str) -> Any:
         """The model's encoder in float32, ready for inference."""
-        import torch
-
-        from erc_graph.ops.dense import Linear
-
-        model = self.load_model(input_name, purpose).eval().requires_grad_(False).to(self.device)
-        if torch.backends.cpu.get_cpu_capability() == "AVX512":  # where it was measured to gain
-            for layer in model.modules():
-                if type(layer) is torch.nn.Linear:
-                    layer.__class__ = Linear
-        return model
+        return self.for_inference(self.load_model(input_name, purpose))
 
     def check_repeatable(self, encode: Callable[[], np.ndarray]) -> None:
         """Refuse a model that fails on a sample input, or gives it two different vectors."""
@@ -123,21 +147,9 @@ class PretrainedExtractor(Extractor):
 
     def load_model(self, input_name: str | tuple[str, ...], purpose: str) -> Any:
         """The model's encoder in float32, checked to be complete and of the right kind."""
-        import torch
-
-        # Attention is named here because a config file could name a kernel to download.
-        model, report = self.load(
-            "AutoModel",
-            config=self.config,
-            dtype=torch.float32,
-            attn_implementation="eager",
-            output_loading_info=True,
-        )
+        model = self.load_complete("AutoModel", unused="pooler|decoder|masked_spec_embed")
         if model.main_input_name not in input_name:
             raise InputError(f"{self.name} is not {purpose} encoder; name one that is")
-        unused = re.compile("pooler|decoder|masked_spec_embed")
-        if absent := sorted(key for key in report["missing_keys"] if not unused.search(key)):
-            raise InputError(f"{self.name}: the weights lack {absent[0]}; name a complete model")
         return model.get_encoder() if self.config.is_encoder_decoder else model
 
 
@@ -167,7 +179,7 @@ def _hub_commit(name: str, revision: str | None) -> str:
 
 
 @contextmanager
-def _quiet_transformers() -> Iterator[None]:
+def quiet_transformers() -> Iterator[None]:
     """Hide the report on unused task heads, and the bar that would break into ours."""
     from transformers.utils import logging
 

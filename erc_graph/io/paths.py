@@ -12,6 +12,7 @@ import pandas as pd
 from ..constants import SPLITS
 from ..errors import InputError
 from .labels import name_without_split, split_of_file
+from .media import KINDS
 from .parts import concatenate
 from .reader import Request
 from .readers import READERS
@@ -28,6 +29,10 @@ def read_file(path: Path, request: Request) -> Source:
     if (suffix := path.suffix.lower()) == ".json":
         return read_document(read_json(path), path, request)
     found = _first(r.read_file(path, request) for r in READERS if suffix in r.suffixes)
+    if suffix in KINDS:
+        raise InputError(
+            f"{path}: this is a recording; make a table of it with erc-graph transcribe"
+        )
     if found is None:
         raise InputError(f"{path}: cannot read this kind of file; use {listing(_suffixes(), 30)}")
     return _as_source(found, path, request)

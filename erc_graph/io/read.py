@@ -22,6 +22,7 @@ from .paths import read_file, read_folder
 from .reader import Reader, Request
 from .readers import READERS, corpus_reader
 from .records import read_records, with_nested_columns
+from .sheets_to_fill import FilledSheetReader
 from .source import Source, listing, located
 from .speech import SpeechReader
 
@@ -108,7 +109,8 @@ def _read_source(data: Any, request: Request) -> Source:
     if isinstance(data, pd.DataFrame):
         named = any(name is not None and name not in data for name in data.index.names)
         table = located(data.reset_index() if named else data, "the frame")
-        return Source(with_nested_columns(table, request.columns))
+        sheet = FilledSheetReader().read_table(table, Path("the frame"), request)
+        return sheet or Source(with_nested_columns(table, request.columns))
     if not isinstance(data, str | PathLike):
         where = Path("the turns")
         source = SpeechReader().read_document(data, where)

@@ -10,6 +10,7 @@ from .corpora.pickles import PickleReader
 from .corpora.sample import SampleReader
 from .reader import Reader
 from .records import JsonLinesReader
+from .sheets_to_fill import FilledSheetReader
 from .speech import SpeechReader
 from .subtitles import SubtitleReader
 from .tables import TableReader
@@ -20,6 +21,7 @@ READERS: list[Reader] = [
     TranscriptReader(),
     TableReader(),
     JsonLinesReader(),
+    FilledSheetReader(),
     SpeechReader(),
     ChatReader(),
     PickleReader(),

@@ -1,5 +1,6 @@
-"""One self-contained HTML page that shows and explains a run's predictions."""
+"""A run's predictions for people to read: a summary table, and a self-contained HTML page."""
 
 from erc_graph.reports.page import write_report
+from erc_graph.reports.summary import summarize
 
-__all__ = ["write_report"]
+__all__ = ["summarize", "write_report"]

@@ -2,31 +2,29 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 
+from erc_graph.emotions import look_up
 from erc_graph.reports.conversations import Turn
 
 MAX_LANES = 10
 
-# Okabe and Ito's palette for colour-blind readers, as (fill, ink that reads on it).
-_COLOURS = [
-    ("#c9ced6", "#000"),
-    ("#f0e442", "#000"),
-    ("#0072b2", "#fff"),
-    ("#d55e00", "#000"),
-    ("#56b4e9", "#000"),
-    ("#009e73", "#000"),
-    ("#cc79a7", "#000"),
-    ("#e69f00", "#000"),
-    ("#2b2b2b", "#fff"),
-]
+# By the sign of the valence, as (fill, ink that reads on it): warm for bad and cool for good. The
+# first of each are from Okabe and Ito's palette for colour-blind readers.
+_COLOURS = {
+    -1: [("#d55e00", "#000"), ("#8c2d04", "#fff"), ("#cc79a7", "#000"), ("#e69f00", "#000")],
+    0: [("#c9ced6", "#000"), ("#f0e442", "#000"), ("#2b2b2b", "#fff"), ("#8d8fa3", "#000")],
+    1: [("#009e73", "#000"), ("#0072b2", "#fff"), ("#56b4e9", "#000"), ("#a6dba0", "#000")],
+}
 
 
 @dataclass(frozen=True)
 class Mark:
-    """A class's look. Colours repeat after nine classes; codes never do."""
+    """A class's look. Colours repeat after four classes of one valence; codes never do."""
 
     index: int
     code: str
@@ -34,16 +32,22 @@ class Mark:
     ink: str
 
 
-def class_marks(label_names: list[str]) -> dict[str, Mark]:
+def class_marks(label_names: list[str], valence: Sequence[float]) -> dict[str, Mark]:
     """Codes are the first three letters, or numbers if those would not tell all classes apart."""
     codes = [name[:3] for name in label_names]
     if len(set(codes)) < len(codes):
         codes = [str(number + 1) for number in range(len(codes))]
-    by_colour = sorted(label_names, key=lambda name: name.casefold() != "neutral")  # grey first
-    return {
-        name: Mark(index, code, *_COLOURS[by_colour.index(name) % len(_COLOURS)])
-        for index, (name, code) in enumerate(zip(label_names, codes, strict=True))
-    }
+    # Where no class is known to be good or bad, no colour could mislead.
+    every = [
+        colour for trio in zip(*(_COLOURS[s] for s in (0, 1, -1)), strict=True) for colour in trio
+    ]
+    palettes = {sign: cycle(_COLOURS[sign] if any(valence) else every) for sign in _COLOURS}
+    basic = [found.basic if (found := look_up(name)) else "" for name in label_names]
+    by_colour = sorted(  # so that neutral is grey, and anger red
+        range(len(codes)), key=lambda i: (-abs(valence[i]), basic[i] not in ("neutral", "anger"))
+    )
+    colours = {i: next(palettes[int(np.sign(valence[i]))]) for i in by_colour}
+    return {name: Mark(i, codes[i], *colours[i]) for i, name in enumerate(label_names)}
 
 
 def speaker_lanes(turns: list[Turn]) -> tuple[list[str], list[int]]:

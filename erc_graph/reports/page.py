@@ -1,7 +1,11 @@
 """Gathering a report's sections and writing them as one page."""
 
+import base64
+import hashlib
 import logging
 import os
+from collections.abc import Sequence
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +17,17 @@ import erc_graph
 from erc_graph.data.dialogues import DialogueSet, select
 from erc_graph.data.recall import Acquaintance
 from erc_graph.data.splits import TRAIN
+from erc_graph.emotions import valences
 from erc_graph.errors import InputError
 from erc_graph.features.lines import spoken_lines
-from erc_graph.files import atomic_path
+from erc_graph.files import atomic_path, spare_runs
 from erc_graph.io import Corpus
 from erc_graph.reports.conversations import Conversations, find_turn
 from erc_graph.reports.drawing import class_marks, learning_curves, shades, speaker_lanes
+from erc_graph.reports.inbox import inbox
 from erc_graph.reports.influence import influence
 from erc_graph.reports.topics import describe_topics
 from erc_graph.runs import Predictor, load
-from erc_graph.runs.folder import spare_runs
 from erc_graph.targets import Classification
 
 logger = logging.getLogger(__name__)
@@ -39,25 +44,28 @@ def write_report(
     split: str | None = None,
     explain: str | None = None,
     max_dialogues: int = 300,
+    bad: Sequence[str] | str | None = None,
     **options: Any,
 ) -> Path:
-    """Write a page of scores, timelines and one explained prediction, and return its path.
+    """Write a page of the worst dialogues, scores and one explained prediction; return its path.
 
     Args:
         run: A run folder, or the `Predictor` from `train` or `load`.
-        data: Anything that `read_corpus` reads, with or without labels.
+        data: Anything that `read_corpus` reads, with or without labels, or a recording.
         out: The HTML file to write.
         split: `train`, `val`, `test` or `all`. By default what `evaluate` would score, or
             everything if nothing is labelled.
         explain: `DIALOGUE:TURN`, with turns counted from 1. By default the last turn of the
             dialogue whose length is nearest to twelve.
         max_dialogues: How many dialogues are drawn and searched for topics. Scores use all.
+        bad: The labels that are cause for concern; by default the emotions known to be negative.
         **options: As in `Predictor.predict`.
     """
     if max_dialogues < 1:
         raise InputError(f"max_dialogues is {max_dialogues}; give at least 1")
     path = spare_runs(Path(out))
     predictor = run if isinstance(run, Predictor) else load(run)
+    valence = valences(predictor.label_names, bad)
     everything, allow_missing = predictor.read(data, labels=True, **options)
     _check_output(everything, path)
     split, chosen = _choose_split(met := predictor.recognise(everything), split)
@@ -67,7 +75,12 @@ def write_report(
     dialogues = predictor.encode(corpus, allow_missing)
     conversations = Conversations(corpus, predictor.probabilities(dialogues), predictor.target)
     drawn = np.arange(min(len(chosen), max_dialogues))
+    script = (resources.files(__package__) / "templates/inbox.js").read_text(encoding="utf-8")
     page = _template().render(
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        inbox=inbox(conversations, valence),
+        bad=[name for name, v in zip(predictor.label_names, valence, strict=True) if v < 0],
         version=erc_graph.__version__,
         predictor=predictor,
         modalities=list(dialogues.vectors),
@@ -75,7 +88,7 @@ def write_report(
         split=split,
         sizes={"all": len(everything.ptr) - 1, "dialogues": len(chosen), "turns": len(corpus)},
         trained_on=int((met.earliest[chosen] == TRAIN).sum()),
-        marks=class_marks(predictor.label_names),
+        marks=class_marks(predictor.label_names, valence),
         curves=learning_curves(predictor.history, predictor.metrics["best_epoch"]),
         **_scores(dialogues, conversations.probabilities, predictor.target, met.groups[chosen]),
         explained=_explanation(predictor, dialogues, conversations, *place),
@@ -164,6 +177,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.globals["speaker_lanes"] = speaker_lanes
     environment.tests["nan"] = lambda value: np.isnan(value)
     return environment.get_template("page.html")

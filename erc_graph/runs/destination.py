@@ -14,8 +14,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from erc_graph.errors import InputError
-from erc_graph.files import flush, writing
-from erc_graph.runs.folder import Run, is_run
+from erc_graph.files import flush, is_run, writing
+from erc_graph.runs.folder import Run
 
 
 class Destination:

@@ -1,6 +1,7 @@
 """The fine-tuned encoder's way from the hub into a run and back out of it."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -38,7 +39,7 @@ def load_pretrained(config: Config, corpus: Corpus) -> tuple[DialogueEncoder, di
     return _assemble(source.load_model("input_ids", "a text"), record), record
 
 
-def rebuild(record: dict[str, Any], stored_weights: int) -> DialogueEncoder:
+def rebuild(record: dict[str, Any], stored: Mapping[str, torch.Tensor]) -> DialogueEncoder:
     """The encoder of a stored run, ready for that run's weights. Nothing is downloaded."""
     from transformers import AutoConfig, AutoModel
     from transformers.initialization import no_init_weights
@@ -57,7 +58,7 @@ def rebuild(record: dict[str, Any], stored_weights: int) -> DialogueEncoder:
         _check_family(record["model"], record["config"]["model_type"])
         check_options(record["config"], record["model"])
         # Twice, since a run need not store every part, such as the pooler.
-        if (weights := count_weights(build)) > 2 * stored_weights:
+        if (weights := count_weights(build)) > 2 * sum(map(torch.numel, stored.values())):
             raise InputError(f"it describes {weights:,} weights, far more than the run holds")
         return _assemble(build(), record)
     except Exception as error:  # tokenizers raises the base class

@@ -22,7 +22,6 @@ from erc_graph.targets import Classification
 FORMAT_VERSION = 2
 
 _WEIGHTS = "model.safetensors"
-_DOCUMENTS = ("run", "config", "splits", "history", "metrics", "encoder")
 _LIBRARIES = ("torch", "torch-geometric", "lightning", "transformers", "numpy", "scikit-learn")
 
 
@@ -130,22 +129,6 @@ class Run:
                 f"{folder / part}: missing or damaged ({error}); restore it or train again"
             ) from None
         return cls(config, target, sources, _section(tensors, "model."), scalers, **records)
-
-
-def is_run(folder: Path) -> bool:
-    try:
-        return _read_json(folder / "run.json")["format"] == "erc_graph run"
-    except (OSError, ValueError, KeyError, TypeError):
-        return False
-
-
-def spare_runs(path: Path) -> Path:
-    """Refuse an output path that is a file of any run, by its own name or through a link."""
-    names = {_WEIGHTS, *(f"{name}.json" for name in _DOCUMENTS)}
-    for file in (path := path.expanduser(), path.resolve()):
-        if file.name.lower() in names and is_run(file.parent):
-            raise InputError(f"{path}: this is a file of a run; write to another name")
-    return path
 
 
 def _section(tensors: dict[str, torch.Tensor], prefix: str) -> dict[str, torch.Tensor]:

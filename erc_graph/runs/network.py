@@ -1,6 +1,6 @@
 """Building and calling a model, whether it is the library's or the user's own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -52,6 +52,14 @@ def build_model(
     if config.topicdiff is not False:
         raise InputError("topicdiff applies to built-in models; put eg.TopicDiff inside your own")
     return factory(in_channels, num_classes, **config.model_options)
+
+
+def load_weights(model: Module, weights: Mapping[str, torch.Tensor], run: object) -> None:
+    try:
+        model.load_state_dict(weights)
+    except RuntimeError as error:
+        cause = " ".join(str(error).split())
+        raise InputError(f"{run}: the weights do not fit the model ({cause:.300})") from None
 
 
 class Network(Replayed):

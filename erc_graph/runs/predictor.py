@@ -22,11 +22,13 @@ from erc_graph.features import FeatureReader, widths
 from erc_graph.features.context import ContextEncoder, Turn
 from erc_graph.features.inputs import has_raw
 from erc_graph.features.lines import is_present, without
+from erc_graph.features.transcription import transcribed
 from erc_graph.io import Corpus, prediction_table, read_corpus, write_predictions
 from erc_graph.io.predictions import check_output
+from erc_graph.io.writing import check_path
 from erc_graph.runs.encoder import rebuild
-from erc_graph.runs.folder import Run, spare_runs
-from erc_graph.runs.network import ModelFactory, Network, build_model
+from erc_graph.runs.folder import Run
+from erc_graph.runs.network import ModelFactory, Network, build_model, load_weights
 from erc_graph.runs.stream import Stream
 
 logger = logging.getLogger(__name__)
@@ -39,7 +41,7 @@ PathLike = str | os.PathLike[str]
 class Predictor:
     """A trained model with its feature extractors and scaling, from `train` or `load`.
 
-    Each method reads anything that `read_corpus` does, and takes these options:
+    Each method reads anything that `read_corpus` does, or a recording, and takes these options:
 
     - `split`: `train`, `val`, `test` or `all`.
     - `allow_missing`: accept a table in which no turn has one of the run's modalities. Turns given
@@ -67,12 +69,12 @@ class Predictor:
         self.network = Network(model, run.config, run.target.width).eval()
         self.label_names, self.roles = run.target.names, run.roles or []
         self.metrics, self.history = run.metrics, run.history
-        device = str(next(model.parameters()).device)
+        self._device = str(next(model.parameters()).device)
         self._reader = FeatureReader(
             run.sources,
             extractors=extractors,
             store=store,
-            device=device,
+            device=self._device,
             text_encoder=run.encoder.get("model", ""),
         )
         self._reported_missing: set[str] = set()
@@ -109,9 +111,9 @@ class Predictor:
 
     def write_predictions(self, data: Any, out: PathLike, **options: Any) -> None:
         """Write `predict_table` to a csv, tsv, xlsx, json or jsonl file."""
-        path = spare_runs(Path(out))
+        check_path(out)
         corpus, allow_missing = self.read(data, **options)
-        check_output(corpus, path)
+        path = check_output(corpus, out)
         write_predictions(corpus, *self._label(corpus, allow_missing), self.label_names, path)
         logger.info("Wrote %d predictions to %s", len(corpus), path)
 
@@ -195,7 +197,8 @@ class Predictor:
     ) -> tuple[Corpus, bool]:
         """The corpus as this run reads it, and whether it may lack a modality."""
         usual = {"m3ed_split": self.config.m3ed_split, "modalities": list(self.run.sources)}
-        reading = {"labels": False} | usual | reading
+        data, heard = transcribed(data, self._device)
+        reading = {"labels": False} | usual | heard | reading
         corpus = self._read_corpus(data, columns or {}, reading)
         if self.run.roles is not None:
             corpus = with_roles(corpus, self.roles)
@@ -249,16 +252,11 @@ def load(
         raise InputError(f"{run}: holds the built-in {stored.config.model}; leave out `model`")
     in_channels = widths(stored.sources)
     with torch.random.fork_rng(devices=[]):
-        size = sum(weight.numel() for weight in stored.weights.values())
-        encoder = rebuild(stored.encoder, size) if stored.config.finetune else None
+        encoder = rebuild(stored.encoder, stored.weights) if stored.config.finetune else None
         network = build_model(
             stored.config, in_channels, stored.target.width, model, encoder, stored.roles or ()
         )
-    try:
-        network.load_state_dict(stored.weights)
-    except RuntimeError as error:
-        cause = " ".join(str(error).split())
-        raise InputError(f"{run}: the weights do not fit the model ({cause:.300})") from None
+    load_weights(network, stored.weights, run)
     # A buffer of the user's own model may be a mask of infinities.
     checked = stored.weights if model is None else dict(network.named_parameters())
     for name, weight in checked.items():

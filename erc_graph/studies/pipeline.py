@@ -16,8 +16,8 @@ from erc_graph.config import ConfigLike, combine
 from erc_graph.data import PreparedData, prepare
 from erc_graph.devices import choose_device
 from erc_graph.errors import InputError
+from erc_graph.files import spare_runs
 from erc_graph.models.options import require_counts
-from erc_graph.runs.folder import spare_runs
 from erc_graph.studies.catalog import study_class
 from erc_graph.studies.plan import Job, Planner
 from erc_graph.studies.results import Results

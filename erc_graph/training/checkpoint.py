@@ -28,6 +28,8 @@ def run_key(data: PreparedData, config: Config, model: Module, revision: str | N
     layers = [type(layer).__qualname__ for layer in model.modules()]
     shapes = {name: None if is_lazy(w) else w.shape for name, w in model.named_parameters()}
     settings = deciding_settings(config, data.roles)
+    if data.start:
+        settings["from"] = [weight.double().sum().item() for weight in data.start.weights.values()]
     return digest([fingerprint(data), erc_graph.__version__, settings, layers, shapes, revision])
 
 

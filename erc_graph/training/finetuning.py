@@ -3,9 +3,9 @@
 import logging
 from typing import Any
 
-import torch
 from torch import Tensor
 
+from erc_graph.devices import has_bf16
 from erc_graph.graph import DialogueGraph
 from erc_graph.training.task import Task, groups_of
 
@@ -23,7 +23,7 @@ class FineTuningTask(Task):
     def on_train_start(self) -> None:
         precision = self.config.finetune_precision
         if precision == "auto":
-            precision = "bf16" if _has_bf16(self.device) else "float32"
+            precision = "bf16" if has_bf16(self.device) else "float32"
         logger.info("Fine-tuning the encoder in %s", precision)
         self.tuned.encoder.bf16 = precision == "bf16"
         self.dialogues_seen = len(self.history) * self.train_dialogues
@@ -60,9 +60,3 @@ class FineTuningTask(Task):
     def label_losses(self, out: Any, y: Tensor) -> dict[str, Tensor]:
         own = self.criterion(out.encoder_logits, y)
         return super().label_losses(out, y) | {"encoder_loss": own}
-
-
-def _has_bf16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()

@@ -20,14 +20,15 @@ from erc_graph.errors import DivergedError, InputError
 from erc_graph.features import Extractor
 from erc_graph.io import Corpus
 from erc_graph.modalities import MODALITIES
-from erc_graph.nn import DirectPath
+from erc_graph.nn import DialogueEncoder, DirectPath
 from erc_graph.runs import Predictor
 from erc_graph.runs.destination import Destination
-from erc_graph.runs.encoder import load_pretrained
+from erc_graph.runs.encoder import load_pretrained, rebuild
 from erc_graph.runs.folder import Run
-from erc_graph.runs.network import ModelFactory, build_model
+from erc_graph.runs.network import ModelFactory, build_model, load_weights
 from erc_graph.training.checkpoint import run_key
 from erc_graph.training.checkpoint_file import CheckpointFile
+from erc_graph.training.continuing import prepare_from
 from erc_graph.training.cross_validation import is_worthwhile, pooled, rehearse
 from erc_graph.training.finetuning import FineTuningTask
 from erc_graph.training.linear import linear_fit, with_folds
@@ -46,6 +47,7 @@ def train(
     config: ConfigLike = None,
     *,
     model: str | ModelFactory | None = None,
+    from_run: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     callbacks: Callback | Sequence[Callback] | None = None,
     logger: Logger | Sequence[Logger] | bool | None = None,
@@ -61,6 +63,7 @@ def train(
         out: The run folder to write; `None` writes nothing.
         config: A `Config`, a mapping, or the path of a YAML or JSON file.
         model: A name from `list_models`, or a function `(in_channels, num_classes) -> Module`.
+        from_run: A run to go on from. Its classes, model, features and roles stay.
         overwrite: Replace a run at `out`, once the new one is complete.
         callbacks: Lightning's, beside the library's own. They can monitor the keys of `history`,
             and find the model as `pl_module.model`.
@@ -82,7 +85,11 @@ def train(
         if out is not None and not ranks.rank:
             place = stack.enter_context(Destination(Path(out).expanduser(), overwrite).held())
         with ranks.first_then_rest():
-            data = _prepared(data, given, factory)
+            if from_run is None:
+                data = _prepared(data, given, factory)
+            else:
+                data = prepare_from(from_run, data, given, factory)
+                given = data.config
         checkpoints = ranks.from_first(place.checkpoints if place else None)
         trained = train_resolved(
             data,
@@ -144,6 +151,9 @@ def train_resolved(
     target, metrics = final_metrics(task.network.to(device), data, task.best_epoch, ranks, val)
     records = data.scalers, data.split_record, task.history, metrics, data.roles, about
     memory = Memory.of(data.corpus, data.contents, data.groups, data.splits)
+    if data.start:
+        metrics["from_run"] = data.start.name
+        memory = memory + data.start.memory if data.start.memory else memory
     run = Run(config, target, data.sources, task.model.state_dict(), *records, memory)
     own = {name: e for name, e in config.extractors.items() if isinstance(e, Extractor)}
     return Predictor(run, task.model, extractors=own, store=config.store)
@@ -155,13 +165,21 @@ def _new_task(
     """A model as its seed makes it, and what a run records of its encoder."""
     seed_everything(config.seed, verbose=False)
     with ranks.first_then_rest():
-        encoder, about = load_pretrained(config, data.corpus) if config.finetune else (None, {})
+        encoder, about = _encoder(data, config) if config.finetune else (None, {})
     model = build_model(config, data.in_channels, data.target.width, factory, encoder, data.roles)
+    if data.start:
+        load_weights(model, model.state_dict() | data.start.weights, data.start.name)
     if encoder:  # its features change as it trains, so no fit to them would last
         return FineTuningTask(model, data, config), about
     if isinstance(direct := getattr(model, "direct", None), DirectPath):
         direct.fix(ranks.from_first(linear_fit(data)))
     return Task(model, data, config), about
+
+
+def _encoder(data: PreparedData, config: Config) -> tuple[DialogueEncoder, dict[str, Any]]:
+    if not data.start:
+        return load_pretrained(config, data.corpus)
+    return rebuild(data.start.encoder, data.start.weights), data.start.encoder
 
 
 def _prepared(data: Any, given: Config, factory: ModelFactory | None) -> PreparedData:

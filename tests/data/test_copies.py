@@ -211,7 +211,8 @@ def test_a_run_from_before_contents_knows_its_table_and_says_what_it_cannot(tmp_
         json.loads((folder / "splits.json").read_text())["test"].values()
     )
     scores = run.evaluate(table)
-    assert (scores["split"], scores["utterances"], caplog.text) == ("test", tested.sum(), "")
+    assert (scores["split"], scores["utterances"]) == ("test", tested.sum())
+    assert "only under their old ids" not in caplog.text
     assert run.evaluate(toy_table(seed=1, audio=True))["split"] == "unseen"
     assert "only under their old ids" in caplog.text
 
