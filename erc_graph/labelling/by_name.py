@@ -24,7 +24,6 @@ from erc_graph.devices import choose_device
 from erc_graph.errors import InputError
 from erc_graph.features import extract_features
 from erc_graph.features.inputs import has_raw
-from erc_graph.features.language import languages
 from erc_graph.features.transcription import transcribed
 from erc_graph.files import cache_dir
 from erc_graph.io import Corpus, check_output, prediction_table, read_corpus
@@ -33,7 +32,7 @@ from erc_graph.labelling.opinions import Opinions
 from erc_graph.labelling.prior import Prior
 from erc_graph.labelling.statements import Labels, read_statements
 from erc_graph.labelling.student import Linear, teach
-from erc_graph.labelling.teacher import ENGLISH_TEACHER, MULTILINGUAL_TEACHER
+from erc_graph.labelling.teacher import default_teacher
 from erc_graph.runs.destination import Destination
 from erc_graph.runs.folder import Run
 from erc_graph.runs.network import build_model
@@ -109,9 +108,7 @@ def label(
         if not has_raw(corpus, "text"):
             raise InputError(f"{corpus.turns['file'].iat[0]}: no turn has text to label")
 
-        is_english = set(languages(corpus.turns["text"].tolist())) <= {"en"}
-        model = Path(teacher) if isinstance(teacher, os.PathLike) else teacher
-        model = model or (ENGLISH_TEACHER if is_english else MULTILINGUAL_TEACHER)
+        model = os.fspath(teacher) if teacher else default_teacher(corpus.turns["text"])
         logger.info("Asking %s whether: %s", model, " ".join(filter(None, statements.values())))
         opinions = Opinions(model, statements, config.store or cache_dir() / "features", place)
         run, logits = _taught_run(corpus, config, statements, opinions, most, place)

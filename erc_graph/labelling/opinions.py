@@ -52,19 +52,20 @@ class Opinions:
             part.strip() for line in _PLAIN_TALK.strip().splitlines() for part in line.split("|")
         ]
         self.gain = _CLEAR / self._range(self.teacher.asking(_CLEAR_CASES), plain[::2])
-        self.usual = self._scores(self.teacher, plain).mean(0)
+        self.usual = scores_of(self.teacher, plain, self.store).mean(0)
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         logits = np.zeros((len(texts), len(self.asked)), np.float32)
         exclaims = np.array([["!" in text or "！" in text] for text in texts])
-        said = self.gain * (self._scores(self.teacher, texts) - self.usual)
+        said = self.gain * (scores_of(self.teacher, texts, self.store) - self.usual)
         logits[:, self.asked] = said - _THRESHOLD + _EXCLAMATION * exclaims
         return logits
 
     def _range(self, teacher: Teacher, plain: list[str]) -> float:
-        usual = self._scores(teacher, plain)
+        usual = scores_of(teacher, plain, self.store)
         cases = [
-            self._scores(teacher, texts)[:, i] for i, texts in enumerate(_CLEAR_CASES.values())
+            scores_of(teacher, texts, self.store)[:, i]
+            for i, texts in enumerate(_CLEAR_CASES.values())
         ]
         if not (found := np.mean(cases) - usual.mean()) > 2 * usual.std(0).mean():
             raise InputError(
@@ -72,7 +73,8 @@ class Opinions:
             )
         return float(found)
 
-    def _scores(self, teacher: Teacher, texts: Sequence[str]) -> np.ndarray:
-        turns, rows = pd.DataFrame({"text": texts}), np.arange(len(texts))
-        corpus = Corpus("", turns, turns, rows, np.array([0, len(rows)]), [])
-        return extract_cached(corpus, "text", teacher, self.store, must_store=False)[0]
+
+def scores_of(teacher: Teacher, texts: Sequence[str], store: Path) -> np.ndarray:
+    turns, rows = pd.DataFrame({"text": texts}), np.arange(len(texts))
+    corpus = Corpus("", turns, turns, rows, np.array([0, len(rows)]), [])
+    return extract_cached(corpus, "text", teacher, store, must_store=False)[0]

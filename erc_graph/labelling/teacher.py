@@ -11,6 +11,7 @@ import torch
 
 from erc_graph.devices import has_bf16
 from erc_graph.errors import InputError
+from erc_graph.features.language import languages
 from erc_graph.features.pretrained import PretrainedExtractor
 
 ENGLISH_TEACHER = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
@@ -19,6 +20,11 @@ MULTILINGUAL_TEACHER = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
 _TOKENS_A_BATCH = 2048
 _TOKENS_A_TURN = 192  # of a longer turn, the start and the end are read
 _QUESTION = 'Someone says: "{}"\n{} Is that right? Answer yes or no.'
+
+
+def default_teacher(texts: Iterable[str]) -> str:
+    """The English one, unless a fifth of the text is in other languages."""
+    return ENGLISH_TEACHER if set(languages(list(texts))) <= {"en"} else MULTILINGUAL_TEACHER
 
 
 class Teacher(PretrainedExtractor):
