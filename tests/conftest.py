@@ -1,6 +1,8 @@
 import os
+import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -30,6 +32,44 @@ def threads(request):
     torch.set_num_threads(request.param)
     yield
     torch.set_num_threads(before)
+
+
+@pytest.fixture(scope="session")
+def hub():
+    from erc_graph.errors import InputError
+    from erc_graph.features.pretrained import Pretrained
+
+    try:
+        Pretrained("openai/whisper-base", None, "cpu").revision  # noqa: B018
+    except InputError:
+        pytest.skip("needs pretrained models from the Hugging Face hub")
+
+
+@pytest.fixture
+def keyword_teacher(monkeypatch):
+    """In place of any teacher, one that knows a few words, and lists the texts that it has read."""
+    from erc_graph.labelling.teacher import Teacher
+
+    read, signs = (
+        [],
+        {
+            "angry": "furious|dare|enough|hate|ruined",
+            "happy": "wonderful|best|love|happy",
+            "sad": "cry|awful|sad",
+            "afraid": "scared|terrified",
+        },
+    )
+
+    def extract(self, texts):
+        read.extend(texts)
+        words = [
+            signs.get(s.split()[-1].strip("."), s.split()[-1].strip(".")) for s in self.statements
+        ]
+        return np.array([[5.0 if re.search(w, text) else -5.0 for w in words] for text in texts])
+
+    monkeypatch.setattr(Teacher, "extract", extract)
+    monkeypatch.setattr(Teacher, "revision", "0")
+    return read
 
 
 @pytest.fixture(scope="session")

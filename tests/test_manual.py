@@ -33,7 +33,7 @@ def users_files(tmp_path, monkeypatch):
 
 
 @on_every_page
-def test_examples_run(page, users_files):
+def test_examples_run(page, users_files, keyword_teacher):
     """Commands on the sample corpus run, and those on other data must at least parse."""
     names = {}
     for language, code in BLOCK.findall(page.read_text()):
@@ -72,6 +72,7 @@ def test_the_api_page_names_what_exists():
             found = getattr(found, part)
     assert {name.partition(".")[0] for name in named} >= set(eg.__all__) - {
         "io",
+        "labelling",
         "reports",
         "studies",
     }

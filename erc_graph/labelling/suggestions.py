@@ -24,7 +24,7 @@ from erc_graph.runs import Predictor, load
 logger = logging.getLogger(__name__)
 
 MAX_COUNT = 5000
-_CANDIDATES_A_CHOICE = 10
+_CANDIDATES_A_CHOICE = 15
 
 
 def suggest(

@@ -99,6 +99,7 @@ class Teacher(PretrainedExtractor):
             logits = self._load()(**batch).logits.float()
             others = [i for i in range(logits.size(1)) if i != self._entailment]
             return logits[:, self._entailment] - logits[:, others].logsumexp(1)
+        batch = {key: batch[key] for key in ("input_ids", "attention_mask")}
         if self.config.is_encoder_decoder:
             start = torch.full_like(batch["input_ids"][:, :1], self.config.decoder_start_token_id)
             logits = self._load()(**batch, decoder_input_ids=start).logits[:, 0]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from erc_graph.config import Config, combine
+from erc_graph.config import Config, combine, resolve
 from erc_graph.config.recipes import reads_only_the_past
 from erc_graph.data import PreparedData
 from erc_graph.data.contents import Contents
@@ -19,6 +19,8 @@ from erc_graph.runs.network import ModelFactory
 
 # What the earlier run's weights mean nothing without.
 _FIXED = ("model", "paper", "topicdiff", "gamma", "window", "past_only", "finetune")
+# At the usual rate, a few hundred labels soon undo what was learnt.
+_GENTLER = 0.1
 
 
 def prepare_from(
@@ -39,7 +41,8 @@ def prepare_from(
                 f"{run} was made with {name}={fixed[name]!r}, which stays; leave it out"
             )
     kept = {name: getattr(earlier.config, name) for name in ("model_options", "extractors")}
-    config = combine(kept, given, fixed)
+    usual = resolve(combine(kept, fixed), earlier.run.sources, "", 1).learning_rate
+    config = combine(kept, {"learning_rate": usual * _GENTLER}, given, fixed)
     config = config.model_copy(update={"columns": earlier.config.columns | given.columns})
 
     reading = {"columns": given.columns, "vectors": given.vectors, "recording": given.recording}

@@ -49,7 +49,8 @@ def linear_fit(data: PreparedData) -> LinearFit:
     """The fit to the training split of data `with_folds`. Runs on the same data share it.
 
     Each modality gets the penalty that is best for it alone, by cross-validation. One that then
-    predicts no better than the classes' frequencies gets no weight.
+    predicts no better than the classes' frequencies gets no weight. If training goes on from a run
+    with a direct path, what is fitted and penalised is the change to that.
     """
     key = digest([data.sources, data.splits["train"].tolist(), data.target.names])
     if key not in data.linear_fits:
@@ -62,7 +63,8 @@ def linear_fit(data: PreparedData) -> LinearFit:
         y, fold = (
             torch.from_numpy(np.asarray(each)[rows]) for each in (dialogues.y, dialogues.fold)
         )
-        problem, x = Problem(y, fold, data.target.width), side_by_side(dialogues, rows)
+        x, earlier = side_by_side(dialogues, rows), _earlier_fit(data)
+        problem = Problem(y, fold, data.target.width, earlier and F.linear(x, *earlier))
         alone = [problem.best_fit(part.contiguous()) for part in x.split(widths, 1)]
         fit = LinearFit(torch.cat([each.weight for each, _ in alone], 2), alone[0][0].bias)
         if len(alone) > 1:
@@ -70,8 +72,15 @@ def linear_fit(data: PreparedData) -> LinearFit:
             fit = problem.fit(
                 x, penalties.repeat_interleave(torch.tensor(widths)), fit, 2 * _ITERATIONS
             )
-        data.linear_fits[key] = fit
+        data.linear_fits[key] = LinearFit(*map(torch.add, fit, earlier)) if earlier else fit
     return data.linear_fits[key]
+
+
+def _earlier_fit(data: PreparedData) -> LinearFit | None:
+    weights = data.start.weights if data.start else {}
+    if "direct.weight" not in weights:
+        return None
+    return LinearFit(weights["direct.weight"], weights["direct.bias"])
 
 
 @dataclass
@@ -81,11 +90,17 @@ class Problem:
     y: Tensor
     fold: Tensor
     num_classes: int
+    earlier_logits: Tensor | None = None
 
     def __post_init__(self) -> None:
         self.counts = (self.fold[:, None] != torch.arange(FOLDS + 1)).float()[..., None]
         self.wanted = F.one_hot(self.y, self.num_classes).float()[:, None]
         self.prior = ((self.counts * self.wanted).sum(0) + 0.5).log().log_softmax(1)
+        # A slight pull on the bias keeps it finite for a class that a fold lacks. An earlier
+        # run's is worth more than that, since turns that were chosen to be hard are no sample.
+        self.pull = 0.01
+        if self.earlier_logits is not None:
+            self.prior, self.pull = torch.zeros_like(self.prior), 10.0
 
     def best_fit(self, x: Tensor) -> tuple[LinearFit, float]:
         """The fit and penalty of least held-out loss, lowering the penalty until that rises."""
@@ -115,12 +130,11 @@ class Problem:
             log_p, drift = self._logits(x, fit).log_softmax(2), fit.bias - self.prior
             error = (log_p.exp() - self.wanted) * self.counts
             slope = ops.linear(error.flatten(1).T, x.T).view_as(fit.weight)
-            # The slight pull on the bias keeps it finite for a class that a fold lacks.
             fit.weight.grad, fit.bias.grad = (
                 slope * used + penalty * fit.weight,
-                error.sum(0) + drift / 100,
+                error.sum(0) + self.pull * drift,
             )
-            pull = (penalty * fit.weight.square()).sum() + drift.square().sum() / 100
+            pull = (penalty * fit.weight.square()).sum() + self.pull * drift.square().sum()
             return pull / 2 - (log_p * self.wanted * self.counts).sum(dtype=torch.float64)
 
         optimizer.step(loss)
@@ -128,4 +142,5 @@ class Problem:
 
     def _logits(self, x: Tensor, fit: LinearFit) -> Tensor:
         logits = ops.linear(x, fit.weight.flatten(0, 1), fit.bias.flatten())
-        return logits.unflatten(1, fit.bias.shape)
+        logits = logits.unflatten(1, fit.bias.shape)
+        return logits if self.earlier_logits is None else logits + self.earlier_logits[:, None]

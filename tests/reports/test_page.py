@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -107,7 +108,9 @@ def test_users_text_stays_text_and_nothing_is_fetched():
     predictor = eg.train("<i>.csv", config=BRIEF, topicdiff=True)
     page = report(predictor, "<i>.csv", split="all")
 
-    assert not page.select("script, i, link, img, [src], [onclick]")
+    assert not page.select("i, link, img, [src], [onclick]")
+    listed, _ = page.select("script")
+    assert {turn[1] for d in json.loads(listed.text) for turn in d["turns"]} == {*table.text}
     assert all(link["href"].startswith("#") for link in page.select("[href]"))
     assert not re.search(r"url\(|@import|<i>", page.style.text)
     assert texts(page, "article .text") == [*table.text]
@@ -204,5 +207,5 @@ def test_curves_stay_inside_their_plot(losses):
 
 
 def test_codes_tell_classes_apart_without_colour():
-    assert [mark.code for mark in class_marks(["joy", "anger"]).values()] == ["joy", "ang"]
-    assert [mark.code for mark in class_marks(["disgust", "dismay"]).values()] == ["1", "2"]
+    assert [mark.code for mark in class_marks(["joy", "anger"], [1, -1]).values()] == ["joy", "ang"]
+    assert [mark.code for mark in class_marks(["disgust", "dismay"], [0, 0]).values()] == ["1", "2"]
