@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
 from erc_graph.config import Config, ConfigLike, Trait, combine, resolve
 from erc_graph.config.recipes import reads_only_the_past
@@ -14,10 +13,11 @@ from erc_graph.data.contents import Contents
 from erc_graph.data.copies import find_groups, least_in_group
 from erc_graph.data.dialogues import DialogueSet, rows_of
 from erc_graph.data.overlap import Exposure
-from erc_graph.data.recall import Memory, SplitRecord, record_splits
+from erc_graph.data.recall import SplitRecord, record_splits
 from erc_graph.data.roles import find_roles, with_roles
 from erc_graph.data.scaling import Scaler
 from erc_graph.data.splits import assign_splits, split_numbers
+from erc_graph.data.start import Start
 from erc_graph.devices import choose_device
 from erc_graph.errors import InputError
 from erc_graph.features import Features, extract_features, widths
@@ -27,21 +27,6 @@ from erc_graph.models.limits import check_classes, check_widths
 from erc_graph.targets import Classification
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Start:
-    """An earlier run that training goes on from.
-
-    Attributes:
-        met: For each dialogue of the new data, the earliest of that run's splits to hold it.
-    """
-
-    name: str
-    weights: dict[str, Tensor]
-    encoder: dict[str, Any]
-    memory: Memory | None
-    met: np.ndarray
 
 
 @dataclass(frozen=True)

@@ -5,22 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from erc_graph.config import Config, combine, resolve
+from erc_graph.config import Config, combine
 from erc_graph.config.recipes import reads_only_the_past
 from erc_graph.data import PreparedData
 from erc_graph.data.contents import Contents
 from erc_graph.data.copies import first_turns
-from erc_graph.data.preparation import Start
 from erc_graph.data.recall import Acquaintance, record_splits
 from erc_graph.data.splits import assign_splits
+from erc_graph.data.start import Start
 from erc_graph.errors import InputError
 from erc_graph.runs import load
 from erc_graph.runs.network import ModelFactory
 
 # What the earlier run's weights mean nothing without.
 _FIXED = ("model", "paper", "topicdiff", "gamma", "window", "past_only", "finetune")
-# At the usual rate, a few hundred labels soon undo what was learnt.
-_GENTLER = 0.1
 
 
 def prepare_from(
@@ -41,8 +39,7 @@ def prepare_from(
                 f"{run} was made with {name}={fixed[name]!r}, which stays; leave it out"
             )
     kept = {name: getattr(earlier.config, name) for name in ("model_options", "extractors")}
-    usual = resolve(combine(kept, fixed), earlier.run.sources, "", 1).learning_rate
-    config = combine(kept, {"learning_rate": usual * _GENTLER}, given, fixed)
+    config = combine(kept, given, fixed)
     config = config.model_copy(update={"columns": earlier.config.columns | given.columns})
 
     reading = {"columns": given.columns, "vectors": given.vectors, "recording": given.recording}
@@ -51,6 +48,9 @@ def prepare_from(
     splits = _held_out_from_both(assign_splits(corpus, config, known.groups), known)
     stored = earlier.run
     weights = {name: value for name, value in stored.weights.items() if name != "model_share"}
+    labels = int((corpus.turns["label"] != "").sum())
+    carried = weights, stored.encoder, stored.target, stored.memory
+    start = Start(os.fspath(run), *carried, known.earliest, labels)
     return PreparedData(
         config,
         corpus,
@@ -64,7 +64,7 @@ def prepare_from(
         known.groups,
         earlier.roles,
         reads_only_the_past(config),
-        start=Start(os.fspath(run), weights, stored.encoder, stored.memory, known.earliest),
+        start=start,
     )
 
 

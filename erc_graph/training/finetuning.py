@@ -55,7 +55,7 @@ class FineTuningTask(Task):
         self.dialogues_seen += count
         groups = self.trainer.optimizers[0].param_groups
         for group, peak in zip(groups, self.peak_rates, strict=True):
-            group["lr"] = peak * min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
+            group["lr"] = self.pace * peak * min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
 
     def label_losses(self, out: Any, y: Tensor) -> dict[str, Tensor]:
         own = self.criterion(out.encoder_logits, y)

@@ -63,7 +63,7 @@ def linear_fit(data: PreparedData) -> LinearFit:
         y, fold = (
             torch.from_numpy(np.asarray(each)[rows]) for each in (dialogues.y, dialogues.fold)
         )
-        x, earlier = side_by_side(dialogues, rows), _earlier_fit(data)
+        x, earlier = side_by_side(dialogues, rows), data.start.direct if data.start else None
         problem = Problem(y, fold, data.target.width, earlier and F.linear(x, *earlier))
         alone = [problem.best_fit(part.contiguous()) for part in x.split(widths, 1)]
         fit = LinearFit(torch.cat([each.weight for each, _ in alone], 2), alone[0][0].bias)
@@ -74,13 +74,6 @@ def linear_fit(data: PreparedData) -> LinearFit:
             )
         data.linear_fits[key] = LinearFit(*map(torch.add, fit, earlier)) if earlier else fit
     return data.linear_fits[key]
-
-
-def _earlier_fit(data: PreparedData) -> LinearFit | None:
-    weights = data.start.weights if data.start else {}
-    if "direct.weight" not in weights:
-        return None
-    return LinearFit(weights["direct.weight"], weights["direct.bias"])
 
 
 @dataclass
@@ -108,6 +101,8 @@ class Problem:
         tried, least = [(self.held_out_loss(x, fit), fit, math.inf)], math.inf
         for step in range(_PENALTIES):
             penalty = (30 * x.size(1) + len(x) / 10) / _PENALTY_STEP**step
+            if self.earlier_logits is not None and step and penalty < x.size(1) / 2:
+                break  # on few turns, a lower one may seem better by chance
             fit = self.fit(x, torch.full(x.shape[1:], penalty), fit, _ITERATIONS)
             tried.append((loss := self.held_out_loss(x, fit), fit, penalty))
             # On few turns the first fits are all but empty, and their losses differ by chance.

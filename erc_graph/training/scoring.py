@@ -87,7 +87,8 @@ def final_metrics(
     metrics: dict[str, Any] = {"best_epoch": best_epoch, "notes": [], **empty}
     metrics["cross_validated"] = val is not None
     errors: dict[str, Any] = dict(empty)
-    share, targets = 0.5, dict.fromkeys(["run", "baseline", "model"], data.target)
+    unfitted = data.start.target if data.start else data.target
+    share, targets = 0.5, dict.fromkeys(["run", "baseline", "model"], unfitted)
     metrics |= {
         name: dict(empty) for name in (["baseline", "model"] if config.finetune else ["baseline"])
     }
@@ -107,7 +108,8 @@ def final_metrics(
             heads |= {"model": found.logits, "run": mix(found.logits, found.baseline, share)}
         for name, logits in heads.items():
             if split == "val":
-                targets[name] = data.target.calibrated(found.y, logits, config)
+                fitted = data.target.calibrated(found.y, logits, config)
+                targets[name] = data.start.decoding(fitted) if data.start else fitted
             probabilities = targets[name].probabilities(logits)
             turns = found.y, probabilities, found.dialogue
             # Held-out folds are the training split itself, and keep copies together.

@@ -47,6 +47,7 @@ class Task(pl.LightningModule):
         self.train_dialogues = len(train := data.splits["train"])
         self.steps_an_epoch = math.ceil(len(train) / config.batch_size)
         self.criterion = data.target.loss(config, data.dialogues.y[data.dialogues.rows(train)])
+        self.pace = data.start.pace if data.start else 1.0
         self.history: list[dict[str, float]] = []
         self.best_epoch = 0
         self.rehearsed: list[Outputs] = []
@@ -77,6 +78,7 @@ class Task(pl.LightningModule):
         kind = {"decoupled_weight_decay": self.config.decoupled_weight_decay}
         # A group with a decay of its own means an L2 term by it.
         groups = [g if "weight_decay" in g else g | kind for g in self.parameter_groups()]
+        groups = [g | {"lr": self.pace * g.get("lr", rate)} for g in groups]
         return torch.optim.Adam(groups, rate, weight_decay=decay, fused=True)
 
     def weight_decay(self) -> float:

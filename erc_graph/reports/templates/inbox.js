@@ -32,7 +32,8 @@ function row(dialogue) {
   const { turns, turned } = dialogue;
   const step = Math.max(1, turns.length / STRIP), strip = element("span", "strip");
   for (let i = 0; i < turns.length; i += step) strip.append(element("span", `c${turns[Math.floor(i)][2]}`));
-  const turning = turned ? [element("span", "note", `${turned} `), words(turns[turned - 1][1])] : [];
+  const quoted = turned ? turns[turned - 1] : turns.find(([speaker]) => speaker === dialogue.speaker);
+  const turning = [element("span", "note", turned ? `turn ${turned} ` : "no change from "), words(quoted[1])];
   const opener = element("button", "", words(dialogue.name));
   const made = element(
     "tr", "dialogue",
