@@ -44,7 +44,7 @@ class Start:
         return LinearFit(self.weights["direct.weight"], self.weights["direct.bias"])
 
     def decoding(self, fitted: Classification) -> Classification:
-        """Between the earlier run's temperature and offsets, and those `fitted` to the new labels."""
+        """Between the earlier run's temperature and offsets, and those `fitted` to new labels."""
         share, old = self.labels / (self.labels + _FOR_DECODING), self.target
         temperature = old.temperature ** (1 - share) * fitted.temperature**share
         offsets = [np.array(each.offsets or [0.0] * old.width) for each in (old, fitted)]

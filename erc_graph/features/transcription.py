@@ -54,7 +54,7 @@ def transcribe(
         spans = speech_spans(path)
     except Missing as cause:
         raise InputError(f"{path}: {cause}") from None
-    whisper = Whisper(model or DEFAULT_MODEL, None, str(choose_device(device)))
+    whisper = Whisper(os.fspath(model or DEFAULT_MODEL), None, str(choose_device(device)))
     heard = whisper.transcribe(path, spans, language) if spans else {}
     turns = [
         (path.stem, "" if span.channel is None else f"channel {span.channel + 1}", *span[:2], text)
@@ -84,7 +84,7 @@ class Whisper(Pretrained):
         """Turns of like length are decoded together, and the longest give the language."""
         import torch
 
-        spans, heard = sorted(spans, key=lambda span: span.start - span.end), {}
+        spans, heard = sorted(spans, key=lambda span: span.start - span.end), dict[Span, str]()
         options: dict[str, Any] = {}
         with tqdm(total=len(spans), desc="Transcribing", unit="turn", delay=1) as progress:
             for batch in (spans[i : i + _BATCH] for i in range(0, len(spans), _BATCH)):

@@ -101,7 +101,7 @@ def label(
             raise InputError(f"{path}: lies in the run folder {save}; write it beside that")
         data, heard = transcribed(data, place)
         corpus = read_corpus(
-            data, columns=columns, labels=False, **{"recording": recording} | heard
+            data, columns=columns, labels=False, recording=heard.get("recording", recording)
         )
         if path:
             check_output(corpus, path)
@@ -172,5 +172,5 @@ def _taught_run(
     }
     # It has seen no one's labels, so any of these dialogues may yet score it.
     memory = Memory.of(corpus, contents, groups, dict.fromkeys(SPLITS, every[:0]))
-    records = {split: {} for split in SPLITS}, [], metrics, roles
+    records: Any = {split: {} for split in SPLITS}, [], metrics, roles
     return Run(config, target, features.sources, weights, scalers, *records, memory=memory), logits

@@ -53,7 +53,7 @@ def _described(labels: Labels) -> list[tuple[str, str]]:
 def _statement(name: str, description: str) -> str:
     if _SENTENCE.fullmatch(description):
         return description
-    if description or (found := look_up(name)):
-        return f"The speaker is {description or found.adjective}."
+    if phrase := description or getattr(look_up(name), "adjective", ""):
+        return f"The speaker is {phrase}."
     words = name.replace("_", " ")
     return f"The speaker is {words}." if _ADJECTIVE.fullmatch(words) else f"This expresses {words}."

@@ -42,7 +42,11 @@ def prepare_from(
     config = combine(kept, given, fixed)
     config = config.model_copy(update={"columns": earlier.config.columns | given.columns})
 
-    reading = {"columns": given.columns, "vectors": given.vectors, "recording": given.recording}
+    reading: dict[str, Any] = {
+        "columns": given.columns,
+        "vectors": given.vectors,
+        "recording": given.recording,
+    }
     corpus, _ = earlier.read(data, labels=True, **reading)
     known, contents = earlier.recognise(corpus), Contents.of(corpus)
     splits = _held_out_from_both(assign_splits(corpus, config, known.groups), known)
