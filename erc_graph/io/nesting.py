@@ -68,8 +68,12 @@ class Finder:
             if self._are_turns(value):
                 yield Turns(value)
                 return
-            for number, item in enumerate(value, 1):
-                for turns in self._within(item, depth + 1):
+            parts = [list(self._within(item, depth + 1)) for item in value]
+            for number, (item, found) in enumerate(zip(value, parts, strict=True), 1):
+                # Beside dialogues, a list is one even if no one speaks, and a word is a fault.
+                if not found and item and not isinstance(item, Mapping) and any(parts):
+                    found = [Turns(item if isinstance(item, list | tuple) else [item])]
+                for turns in found:
                     yield Turns(turns.items, (number, *turns.path), turns.around)
 
     def _are_turns(self, items: Sequence) -> bool:
@@ -77,14 +81,18 @@ class Finder:
         objects = [item for item in items if isinstance(item, dict | Mapping)]
         keys = set().union(*objects)
         roles = {key: self.role(key) for key in keys}
-        lists = _TURNS + ([] if "speaker" in roles.values() else _PIECES)
+        speaks = "speaker" in roles.values()
         for key in keys:
-            if column_key(key) in lists and any(self._lists_turns(o.get(key)) for o in objects):
+            values, name = (each.get(key) for each in objects), column_key(key)
+            if name in _TURNS or (name in _PIECES and not speaks):
+                if any(map(self._lists_turns, values)):
+                    return False
+            elif not (speaks or _NEVER_TURNS.fullmatch(name)) and any(
+                map(self._are_spoken, values)
+            ):
                 return False
         said = [key for key, role in roles.items() if role in self.said]
-        return any(
-            not self._are_spoken(each[key]) for key in said for each in objects if key in each
-        )
+        return any(not self._are_spoken(o[key]) for key in said for o in objects if key in o)
 
     def _lists_turns(self, value: Any) -> bool:
         if isinstance(value, Mapping):
@@ -92,9 +100,10 @@ class Finder:
         return _lists_objects(value)
 
     def _are_spoken(self, value: Any) -> bool:
-        """Whether a key such as `content` lists turns, and not the spans of one text."""
+        """Whether this lists turns that name their speakers, and not the spans of one text."""
         first = value[0] if isinstance(value, list | tuple) and value else None
-        return isinstance(first, Mapping) and "speaker" in map(self.role, first)
+        roles = {*map(self.role, first)} if isinstance(first, Mapping) else set()
+        return "speaker" in roles and not roles.isdisjoint(self.said)
 
     def _are_keyed_turns(self, value: Mapping) -> bool:
         items = list(value.values())
@@ -108,7 +117,7 @@ class Finder:
             for key, each in value.items()
             if _is_nested(each)
             and not _NEVER_TURNS.fullmatch(column_key(key))
-            and (found := list(self._within(each, depth + 1)))
+            and (found := list(self._within(each, depth + 1)) or _named_turns(key, each))
         }
         chosen = self._choose(value, inner)
         around = {
@@ -142,6 +151,11 @@ class Finder:
                 "keep one of them, or name it `turns`"
             )
         return chosen
+
+
+def _named_turns(key: Any, value: Any) -> list[Turns]:
+    """A list of that name holds turns even if none has a text."""
+    return [Turns(value)] if column_key(key) in _TURNS[:3] and _lists_objects(value) else []
 
 
 def _keys(found: list[Turns]) -> set:

@@ -20,6 +20,7 @@ LAYOUTS = {
     "lists inside turns": [A | INSIDE, B],
     "a summary beside the turns": {"text": "all", "author": "me", "label": "x", "turns": [A, B]},
     "people listed first": {"people": [{"role": "A"}], "meta": {"text": "x"}, "log": [A, B]},
+    "a transcript beside the turns": {"text": "hi yo", "log": [A, B]},
     "notes listed first": {"notes": [{"text": "n"}], "items": [A, B]},
     "deep in wrappers": {"response": {"data": {"page": [{"log": [A, B]}]}}},
     "turns by id": {"u1": A, "u2": B},
@@ -97,6 +98,14 @@ def test_a_dialogues_own_label_is_not_its_turns(tmp_path):
 def test_a_message_without_text_is_not_replaced_by_its_attachment(tmp_path):
     data = [A, {"speaker": "B", "files": [{"text": "a file"}]}]
     assert said(read(tmp_path, data)) == [[("A", "hi"), ("B", "")]]
+
+
+def test_no_dialogue_is_dropped_in_silence(tmp_path):
+    mute = [{"speaker": "B"}]
+    for data in ([[A], mute], [{"turns": [A]}, {"turns": mute}]):
+        assert said(read(tmp_path, data)) == [[("A", "hi")], [("B", "")]]
+    with pytest.raises(InputError, match="row 2: 'yo' is not a turn"):
+        read(tmp_path, [[A], ["yo"]])
 
 
 def test_a_mapping_reaches_nested_keys(tmp_path):
