@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from erc_graph.devices import choose_device
 from erc_graph.errors import InputError
 from erc_graph.features.extractor import Clip, Missing
 from erc_graph.features.media import SAMPLE_RATE, read_audio, read_channels
@@ -47,6 +46,8 @@ def transcribe(
         language: Such as `de` or `german`; by default that of the longest turns.
         device: `cpu`, `cuda` or `cuda:N`; by default CUDA if there is one.
     """
+    from erc_graph.devices import choose_device  # which imports PyTorch
+
     if not (path := Path(recording).expanduser()).is_file():
         raise InputError(f"{path}: no such recording")
     target = check_path(out, [path]) if out else None

@@ -71,7 +71,7 @@ class Timeline:
 def open_media(path: Path) -> Any:
     import av
 
-    return av.open(str(path.absolute()), container_options=_OPTIONS, metadata_errors="ignore")
+    return av.open(path.absolute(), container_options=_OPTIONS)
 
 
 def best_tracks(container: Any) -> dict[str, Any]:

@@ -172,5 +172,5 @@ def _taught_run(
     }
     # It has seen no one's labels, so any of these dialogues may yet score it.
     memory = Memory.of(corpus, contents, groups, dict.fromkeys(SPLITS, every[:0]))
-    records: Any = {split: {} for split in SPLITS}, [], metrics, roles
-    return Run(config, target, features.sources, weights, scalers, *records, memory=memory), logits
+    records: Any = {split: {} for split in SPLITS}, [], metrics, roles, {}, memory
+    return Run(config, target, features.sources, weights, scalers, *records), logits

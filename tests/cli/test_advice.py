@@ -7,6 +7,7 @@ import pytest
 from toy import QUICK, toy_table
 
 import erc_graph as eg
+from erc_graph.cli.commands import _COMMANDS
 from erc_graph.cli.parser import build_parser
 
 
@@ -22,7 +23,7 @@ def named_in_messages(pattern):
 
 
 def test_every_flag_in_a_message_exists(capsys):
-    for command in ("train", "evaluate", "predict", "report", "extract", "study", "--help"):
+    for command in (*_COMMANDS, "--help"):
         with pytest.raises(SystemExit):
             build_parser().parse_args([command, "--help"])
     flag = r"(?<![\w-])--[a-z]+(?:-[a-z]+)*(?![\w-])"

@@ -26,6 +26,13 @@ def test_samples_match_the_analytic_signal(tmp_path):
     np.testing.assert_allclose(sound(path, 1.25, 2.25), expected, atol=0.025)
 
 
+def test_a_tag_in_a_legacy_encoding_stops_nothing(tmp_path):
+    plain = write_media(tmp_path / "a.wav", SCALE, codec="pcm_s16le")
+    (tagged := tmp_path / "caf%d.wav").write_bytes(plain.read_bytes().replace(b"Lavf", b"caf\xe9"))
+    assert tagged.read_bytes() != plain.read_bytes()
+    np.testing.assert_array_equal(sound(tagged), sound(plain))
+
+
 @pytest.mark.parametrize(
     ("suffix", "codec"),
     [

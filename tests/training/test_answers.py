@@ -105,12 +105,16 @@ def test_support_chats_do_not_depend_on_who_spoke_first(text, request):
         pd.read_csv(SUPPORT / "test.csv"),
     )
     assert run.roles == ["agent", "customer"]
-    plain, labels = run.evaluate(test)["macro_f1"], run.predict_table(test)["prediction"]
+    labels = run.predict_table(test)["prediction"]
     for speaker in run.roles:
         greeted = run.predict_table(with_greeting(test, speaker))["prediction"][-len(test) :]
         assert np.mean(greeted.to_numpy() == labels.to_numpy()) > 0.9
-    for speaker in run.roles if text == "default" else ():  # a bag of words is near chance on some
-        assert run.evaluate(with_greeting(test, speaker))["macro_f1"] == pytest.approx(plain, abs=3)
+    if text == "default":  # a bag of words is near chance on some classes
+        # Over three seeds, since one of these 84 turns can be worth 2 points.
+        runs = [run, *(eg.train(SUPPORT / "train.csv", columns=COLUMNS, seed=s) for s in (1, 2))]
+        tables = [test, *(with_greeting(test, speaker) for speaker in run.roles)]
+        plain, *greeted = np.mean([[r.evaluate(t)["macro_f1"] for t in tables] for r in runs], 0)
+        assert greeted == pytest.approx([plain, plain], abs=3)
 
     def renamed(agent, customer):
         return run.predict(
