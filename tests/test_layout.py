@@ -9,6 +9,7 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "erc_graph"
 TIERS = [
+    ["portable"],
     ["io", "graph"],
     ["ops"],
     ["features"],

@@ -130,6 +130,9 @@ def _add_training_flags(parser: argparse.ArgumentParser) -> None:
         const=True,
         help="train a text encoder along with the model (default: FacebookAI/roberta-large)",
     )
+    add(
+        "--fast", action="store_true", help="a narrow int8 encoder: slow to train, quick to predict"
+    )
     add("--seed", metavar="N", type=int, help="the random seed (default: 0)")
     add("--epochs", metavar="N", type=int, help="the most epochs to train")
     add("--batch-size", metavar="N", type=int, help="dialogues in a step")

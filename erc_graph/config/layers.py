@@ -47,6 +47,8 @@ def _giving_way(stored: Config, above: Config) -> dict[str, Any]:
     if above.model != stored.model and "model" in switches:
         taken = () if above.model == CUSTOM else model_class(above.model).default_options()
         kept["model_options"] = {k: v for k, v in kept["model_options"].items() if k in taken}
+    if stored.fast and "fast" in switches and not above.fast:
+        kept["finetune"] = False
     if above.finetune:
         kept["extractors"] = {m: spec for m, spec in stored.extractors.items() if m != "text"}
     if "past_only" in switches and (window := kept.get("window")):

@@ -20,6 +20,13 @@ FINETUNING: dict[str, Any] = {
     "cross_validate": False,
 }
 
+FAST: dict[str, Any] = {
+    "epochs": 6,
+    "finetune_learning_rate": 3e-4,
+    "finetune_layers": 6,
+    "finetune_frozen_layers": 0,
+}
+
 PAPER: dict[str, Any] = {"tune_decisions": False, "cross_validate": False}
 
 BALANCED: dict[str, Any] = {"class_weights": True, "monitor": "macro_f1"}
@@ -42,6 +49,7 @@ def implied(given: Config, corpus: str) -> list[dict[str, Any]]:
         *layers,
         PAPER if given.paper else {},
         FINETUNING if given.finetune else {},
+        FAST if given.fast else {},
         BALANCED if given.balanced else {},
         _past_only(given),
     ]

@@ -96,8 +96,12 @@ class Config(pydantic.BaseModel):
 
     finetune: Annotated[pydantic.StrictBool | str, Trait.SWITCH] = False
     """Train a text encoder along with the model: true, a Hugging Face name or a folder."""
+    fast: Annotated[bool, Trait.SWITCH, Trait.OURS] = False
+    """Fine-tune a narrow encoder, taught by the default one, and predict with it in int8."""
     finetune_learning_rate: PositiveFloat = 2e-5
     """The encoder's peak rate; `learning_rate` is that of the model and the head."""
+    finetune_layers: Annotated[PositiveInt | None, Trait.OURS] = None
+    """The most layers to keep, from the lowest up; by default all."""
     finetune_frozen_layers: NonNegativeInt | None = None
     """How many of its lowest layers stay as they are; by default a third. The embeddings do."""
     finetune_precision: Literal["auto", "float32", "bf16"] = "auto"
@@ -159,6 +163,8 @@ class Config(pydantic.BaseModel):
     def __init__(self, /, **settings: Any) -> None:
         try:
             super().__init__(**settings)
+            if self.fast and not self.finetune:
+                super().__init__(**settings | {"finetune": True})
         except pydantic.ValidationError as error:
             raise InputError(_explain(error)) from None
         if self.val_fraction + self.test_fraction >= 1:
@@ -198,6 +204,7 @@ class Config(pydantic.BaseModel):
                 raise InputError("expected lines of the form `setting: value`")
             if cls.model_fields.keys() - cls.having(Trait.OURS) == settings.keys():
                 settings |= {"paper": True, "tune_decisions": False, "cross_validate": False}
+                settings |= {"fast": False}
             return cls(**{str(key): value for key, value in settings.items()})
         except (OSError, ValueError) as error:
             raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None

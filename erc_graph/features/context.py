@@ -1,6 +1,6 @@
 """Text features of a turn that is read in its conversation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from erc_graph.errors import InputError
-from erc_graph.features.language import ENGLISH_ENCODER
+from erc_graph.features.language import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
 from erc_graph.features.text import TextEncoder
+from erc_graph.portable.live import LiveText
+from erc_graph.portable.windows import TokenWindow
 
 if TYPE_CHECKING:
-    from erc_graph.ops.token_windows import TokenWindow
     from erc_graph.ops.window_reader import WindowReader
+    from erc_graph.portable.encoder import OnnxEncoder
 
 # As shares of the depth. The lowest layers know only words, and the highest serve pretraining.
 _LOWEST, _HIGHEST = 5 / 12, 10 / 12
@@ -36,9 +38,11 @@ class ContextEncoder(TextEncoder):
         past_only: Whether a turn is read with earlier turns alone.
         revision: A hub branch, tag or commit.
         device: Where the model runs.
+        precision: `float32`, or `int8` wherever the processor is faster in it. By default `int8`
+            for the two default models, whose error in it is measured.
     """
 
-    batch_size = 512
+    batch_size = 2048
 
     def __init__(
         self,
@@ -47,61 +51,65 @@ class ContextEncoder(TextEncoder):
         past_only: bool = False,
         revision: str | None = None,
         device: str = "cpu",
+        precision: str | None = None,
     ) -> None:
         super().__init__(model, layers, revision, device)
+        is_measured = self.name in (ENGLISH_ENCODER, MULTILINGUAL_ENCODER)
+        self.precision = precision or ("int8" if is_measured else "float32")
+        if self.precision not in ("float32", "int8"):
+            raise InputError(f"{self.name}: precision must be float32 or int8, got {precision!r}")
         self.past_only = bool(past_only)
         self._last: tuple[Sequence[str], list[TokenWindow]] = (), []
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {**super().settings, "past_only": self.past_only}
+        return {**super().settings, "past_only": self.past_only, "precision": self.precision}
 
     def default_layers(self) -> Sequence[int]:
         depth = self.outline.get("num_hidden_layers") or self.config.num_hidden_layers
         return range(round(_LOWEST * depth), round(_HIGHEST * depth) + 1)
 
-    def extract(self, inputs: Sequence[Any], memory: dict | None = None) -> np.ndarray:
-        """A vector for each `Turn`. A live conversation may keep a `memory` between its turns."""
+    def extract(self, inputs: Sequence[Any]) -> np.ndarray:
+        """A vector for each `Turn`."""
         import torch
 
-        wanted, windows, num_turns = self._windows(inputs)
+        dialogues, wanted, num_turns = [], [], 0  # turns are numbered across the dialogues
+        for lines, group in groupby(inputs, lambda turn: turn.lines):
+            positions = [turn.position for turn in group]
+            dialogues.append((lines, set(positions), num_turns))
+            wanted += [num_turns + position for position in positions]
+            num_turns += len(lines)
+        windows = (window for each in dialogues for window in self._windows(*each))
+        if int8 := self._int8():
+            return int8.means(windows, wanted, torch.get_num_threads())
+
         rows = torch.full((num_turns,), len(inputs))  # the spare row takes what is only context
         rows[wanted] = torch.arange(len(inputs))
         sums, counts = torch.zeros(len(inputs) + 1, self.width), torch.zeros(len(inputs) + 1)
-        for some in self._reader.passes(windows) if memory is None else zip(windows):
+        for some in self.reader.passes(windows):
             with torch.no_grad():
-                turns, states = self._reader.read(some, self.past_only, self.layers, memory)
+                turns, states = self.reader.read(some, self.past_only, self.layers)
             sums.index_add_(0, owners := rows[turns.cpu()], states.cpu())
             counts += owners.bincount(minlength=len(counts))
         return (sums / counts[:, None])[rows[wanted]].numpy()
 
-    def _windows(self, inputs: Sequence[Turn]) -> tuple[list[int], list["TokenWindow"], int]:
-        """Each input's number, the windows that own any input, and the number of turns.
+    def live(self) -> LiveText:
+        """The start of a conversation that is read a turn at a time, and so past-only."""
+        return int8.live() if (int8 := self._int8()) else self.reader.live(self.layers)
 
-        Turns are numbered across the dialogues.
-        """
-        wanted, windows, first = [], [], 0
-        for lines, group in groupby(inputs, lambda turn: turn.lines):
-            positions = [turn.position for turn in group]
-            asked = set(positions)
-            windows += [
-                window.after(first)
-                for window in self._dialogue_windows(lines)
-                if not asked.isdisjoint(window.turns[window.own])
-            ]
-            wanted += [first + position for position in positions]
-            first += len(lines)
-        return wanted, windows, first
+    def _int8(self) -> "OnnxEncoder | None":
+        return self.reader.int8(self.past_only, self.layers) if self.precision == "int8" else None
 
-    def _dialogue_windows(self, lines: Sequence[str]) -> list["TokenWindow"]:
+    def _windows(self, lines: Sequence[str], asked: set[int], first: int) -> Iterator[TokenWindow]:
+        """Those of a dialogue that own a turn that is asked for."""
         known, windows = self._last
         if lines != known:  # a long dialogue spans many calls
-            windows = list(self._reader.windows(self._reader.tokenize(lines), self.past_only))
+            windows = list(self.reader.tokenizer.windows(lines, [len(lines)], self.past_only))
             self._last = lines, windows
-        return windows
+        return (each.after(first) for each in windows if not asked.isdisjoint(each.turns[each.own]))
 
     @cached_property
-    def _reader(self) -> "WindowReader":
+    def reader(self) -> "WindowReader":
         from erc_graph.ops.window_reader import WindowReader
 
         if not self.has_known_family:

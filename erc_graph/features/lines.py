@@ -1,43 +1,15 @@
-"""Turns as an encoder reads them in their conversation."""
+"""A corpus's turns as lines, for an encoder that reads them in their conversation."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TypeGuard
 
 import numpy as np
 
 from erc_graph.errors import InputError
 from erc_graph.io.corpus import Corpus
+from erc_graph.portable.lines import Line, dialogue_lines
 
 SOURCE = {"kind": "lines"}
 """What a run records in place of an extractor, if the encoder is part of its model."""
-
-
-@dataclass(frozen=True, slots=True)
-class Line:
-    """A turn as an encoder reads it. It is false, and so missing, if nothing was said.
-
-    Only a role is named. For anyone else, a dash says that the speaker has changed.
-    """
-
-    role: str = ""
-    text: str = ""
-    new_speaker: bool = False
-
-    def __bool__(self) -> bool:
-        return bool(self.text)
-
-    def __str__(self) -> str:
-        return f"{self.role}: {self.text}" if self.role else "- " * self.new_speaker + self.text
-
-
-def dialogue_lines(
-    speakers: Sequence[str], roles: Sequence[str], texts: Sequence[str]
-) -> np.ndarray:
-    """The lines of one dialogue."""
-    turns = zip(["", *speakers], speakers, roles, texts, strict=False)
-    lines = [Line(role, text.strip(), now not in (before, "")) for before, now, role, text in turns]
-    return np.array(lines, dtype=object)
 
 
 def spoken_lines(corpus: Corpus) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import datetime
 import re
-import unicodedata
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -10,6 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..portable.lines import as_integer, tidy
+from ..portable.lines import fold as fold
 from .source import refuse
 
 _CLOCK = re.compile(r"(?:(\d+):)??(?:(\d+):)?(\d*[.,]?\d+(?:[eE][+-]?\d+)?) ?s?")
@@ -36,7 +37,7 @@ def map_distinct(
 def to_text(cell: Any) -> str:
     """A cell as it would be typed: nothing for a null, and 3 for the 3.0 of a float column."""
     if isinstance(cell, str):
-        return unicodedata.normalize("NFC", cell).strip()
+        return tidy(cell)
     if isinstance(cell, float | np.floating) and cell.is_integer():
         return str(int(cell))
     return "" if pd.isna(cell) is True else str(cell)
@@ -44,8 +45,7 @@ def to_text(cell: Any) -> str:
 
 def to_id(cell: Any) -> str:
     """As `to_text`, and 3 for the `3.0` that a float column leaves in a CSV file."""
-    text = to_text(cell)
-    return text[:-2] if text.endswith((".0", ",0")) and text[:-2].lstrip("-").isdigit() else text
+    return as_integer(to_text(cell))
 
 
 def joined_key(parts: pd.DataFrame) -> pd.Series:
@@ -56,12 +56,6 @@ def joined_key(parts: pd.DataFrame) -> pd.Series:
     )
     key = first.str.cat([each.to_numpy() for each in rest], sep="-")
     return key.mask(key == "-" * len(rest), "")
-
-
-def fold(name: str) -> str:
-    """What is left of a name once case, spaces and a final full stop are ignored."""
-    folded = re.sub(r"[\s\u200b\ufeff]", "", unicodedata.normalize("NFKC", name).casefold())
-    return to_id(folded.removesuffix(".") or folded)
 
 
 def unify(names: pd.Series) -> pd.Series:

@@ -67,10 +67,20 @@ class Exportable(torch.nn.Module):
     def forward(
         self, features: Mapping[str, Tensor], speaker: Tensor, role: Tensor | None = None
     ) -> Tensor:
-        given = {name: features[name] for name in self.model.in_channels}
-        present = ~torch.stack([x[:, 0] for x in given.values()], 1).isnan()
         one = ops.is_tracing()
         ragged = ops.OneSequence(speaker) if one else ops.Ragged([len(speaker)], speaker.device)
+        return self.logits(ragged, features, speaker, role)
+
+    def logits(
+        self,
+        ragged: ops.Ragged,
+        features: Mapping[str, Tensor],
+        speaker: Tensor,
+        role: Tensor | None,
+    ) -> Tensor:
+        """As a call, for rows of one sequence, such as an `ops.NextRow`."""
+        given = {name: features[name] for name in self.model.in_channels}
+        present = ~torch.stack([x[:, 0] for x in given.values()], 1).isnan()
         shape = (np.array([value]) for value in (*self.reach, self.gamma))
         zeroed = {name: x.nan_to_num(0.0) for name, x in given.items()}
         dialogues = Dialogues(zeroed, speaker, ragged, ops.Topology(ragged, present, *shape), role)

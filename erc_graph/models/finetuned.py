@@ -14,9 +14,10 @@ from .base import ModelOutput, with_wanted_edges
 
 @dataclass(kw_only=True)
 class FineTunedOutput(ModelOutput):
-    """The model's output, and the logits of the encoder's own head."""
+    """The model's output, the logits of the encoder's own head, and the encoder's vectors."""
 
     encoder_logits: Tensor
+    text: Tensor
 
 
 class FineTuned(torch.nn.Module):
@@ -52,9 +53,13 @@ class FineTuned(torch.nn.Module):
         graph = copy.copy(graph)
         graph.text = text * graph.present[:, :1]
         out = ModelOutput.of(self.model(with_wanted_edges(graph, self.model)))
+        return self.mixed(out, text)
+
+    def mixed(self, out: ModelOutput, text: Tensor) -> FineTunedOutput:
+        """The answer of both heads, given `model`'s and the encoder's vectors."""
         alone = self.head(text)
         logits = mix(out.logits, alone, self.model_share)
-        return FineTunedOutput(logits, out.aux_loss, out.logs, encoder_logits=alone)
+        return FineTunedOutput(logits, out.aux_loss, out.logs, encoder_logits=alone, text=text)
 
 
 def mix(logits: Any, encoder_logits: Any, model_share: Any) -> Any:

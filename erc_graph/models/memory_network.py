@@ -70,7 +70,8 @@ class MemoryNetwork(DialogueModel):
         raise NotImplementedError
 
     def classify(self, features: dict[str, Tensor], dialogues: Dialogues) -> Tensor:
-        x = torch.cat(list(features.values()), 1)
-        histories = nn.Histories.build(dialogues.speaker, dialogues.ragged, self.history)
+        new = torch.cat(list(features.values()), 1)
+        ragged, (x, speaker) = dialogues.ragged.with_earlier(self.history, new, dialogues.speaker)
+        histories = nn.Histories.build(speaker, ragged, self.history)
         sides = [self.dropout(side(x, histories)).tanh() for side in self.sides]
-        return self.head(self.refine(self.query(x).tanh(), sides, histories))
+        return self.head(self.refine(self.query(x).tanh(), sides, histories))[-len(new) :]

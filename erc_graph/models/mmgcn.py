@@ -135,9 +135,10 @@ class MMGCN(DialogueModel):
         logits = logits + (1 + self.gain) * alone + shift
         if self.relations is None:
             return logits
-        band = dialogues.topology.band(REACH, getattr(self.gcn.convs[0], "edge_mask", None))
         unusual = (alone.softmax(1) - self.direct.bias.softmax(0)).detach()
-        return logits + self.relations(unusual, dialogues.speaker, band)
+        topology, known = dialogues.topology.with_earlier(REACH, unusual, dialogues.speaker)
+        band = topology.band(REACH, getattr(self.gcn.convs[0], "edge_mask", None))
+        return logits + self.relations(*known, band)[-logits.size(0) :]
 
 
 def stack_modalities(features: Mapping[str, Tensor]) -> Tensor:

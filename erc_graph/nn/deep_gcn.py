@@ -63,7 +63,7 @@ class DeepGCN(torch.nn.Module):
             return nodes
         graph: tuple[Tensor, Tensor] | tuple[ops.Adjacency]
         fusable = self.is_fusable
-        if fusable or all(isinstance(conv, GCNIIConv) and conv.takes_adjacency for conv in convs):
+        if fusable or not self.lists_edges:
             graph = (adjacency := ops.angular_adjacency(nodes, topology),)
             if fusable and isinstance(adjacency, BlockAdjacency):
                 weights, betas = [conv.weight for conv in convs], [conv.beta for conv in convs]
@@ -82,6 +82,11 @@ class DeepGCN(torch.nn.Module):
     def is_explained(self) -> bool:
         """Whether a PyG explainer has put masks on the edges."""
         return any(getattr(conv, "explain", False) for conv in self.convs)
+
+    @property
+    def lists_edges(self) -> bool:
+        """Whether some layer needs each edge on its own."""
+        return not all(isinstance(conv, GCNIIConv) and conv.takes_adjacency for conv in self.convs)
 
     @property
     def is_fusable(self) -> bool:

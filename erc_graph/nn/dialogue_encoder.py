@@ -1,6 +1,6 @@
 """A pretrained text encoder that reads whole dialogues and gives a vector a turn."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import torch
@@ -8,8 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from ..ops.token_windows import TokenWindow
 from ..ops.window_reader import WindowReader
+from ..portable.live import LiveText
+from ..portable.windows import TokenWindow
 
 
 class DialogueEncoder(torch.nn.Module):
@@ -22,19 +23,23 @@ class DialogueEncoder(torch.nn.Module):
 
     Attributes:
         bf16: Whether products run in bfloat16.
+        int8: Whether it predicts in int8, wherever the processor is faster in that.
     """
 
     def __init__(self, transformer: Any, tokenizer: Any, frozen_layers: int) -> None:
         super().__init__()
         self.transformer, self.reader = transformer, WindowReader(transformer, tokenizer)
-        self.width, self.bf16 = transformer.config.hidden_size, False
-        layers = next(m for m in transformer.modules() if isinstance(m, torch.nn.ModuleList))
+        self.width, self.bf16, self.int8 = transformer.config.hidden_size, False, False
+        layers = self.reader.blocks
         self.frozen = [transformer.embeddings, *layers[:frozen_layers]]
         transformer.requires_grad_(False)
         layers[frozen_layers:].requires_grad_(True)
+        self.register_load_state_dict_pre_hook(_forget_int8)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
+        if mode:
+            self.reader.forget_int8()
         for module in self.frozen:
             module.eval()
         return self
@@ -46,25 +51,32 @@ class DialogueEncoder(torch.nn.Module):
 
         With `past_only`, a turn attends to itself and to earlier turns alone.
         """
+        windows = self.reader.tokenizer.windows(lines, lengths, past_only)
+        if torch.is_grad_enabled():
+            self.reader.forget_int8()
+        elif self.int8 and not self.training and (int8 := self.reader.int8(past_only)):
+            means = int8.means(windows, range(len(lines)), torch.get_num_threads())
+            return self.normalize(torch.from_numpy(means))
         total = torch.zeros(len(lines), self.width, device=self.transformer.device)
-        passes = self.reader.passes(self._windows(lines, lengths, past_only))
-        for index, windows in enumerate(passes):
+        for index, some in enumerate(self.reader.passes(windows)):
             if index and torch.is_grad_enabled():  # memory stays that of two passes
-                turns, states = checkpoint(self._read, windows, past_only, use_reentrant=False)
+                turns, states = checkpoint(self._read, some, past_only, use_reentrant=False)
             else:
-                turns, states = self._read(windows, past_only)
+                turns, states = self._read(some, past_only)
             total = total.index_add(0, turns, states)
-        return F.layer_norm(total, [self.width])  # which also turns the sums into means
+        return self.normalize(total)  # which also turns the sums into means
 
-    def _windows(
-        self, lines: Sequence[str], lengths: Sequence[int], past_only: bool
-    ) -> Iterator[TokenWindow]:
-        turns, row = self.reader.tokenize(lines), 0
-        for length in lengths:
-            for window in self.reader.windows(turns[row : row + length], past_only):
-                yield window.after(row)
-            row += length
+    def normalize(self, means: Tensor) -> Tensor:
+        return F.layer_norm(means, [self.width])
+
+    def live(self) -> LiveText:
+        """The start of a conversation that is read a turn at a time. `normalize` what it gives."""
+        return ((self.int8 and self.reader.int8(True)) or self.reader).live()
 
     def _read(self, windows: list[TokenWindow], past_only: bool) -> tuple[Tensor, Tensor]:
         with torch.autocast(self.transformer.device.type, torch.bfloat16, enabled=self.bf16):
             return self.reader.read(windows, past_only)
+
+
+def _forget_int8(encoder: DialogueEncoder, *loading: Any) -> None:
+    encoder.reader.forget_int8()

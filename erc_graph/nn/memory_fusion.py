@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from .. import ops
@@ -51,38 +50,40 @@ class MemoryFusion(torch.nn.Module):
 
     def forward(self, features: Mapping[str, Tensor], ragged: ops.Ragged) -> Tensor:
         outputs, cells = self._lstm_states(features, ragged)
-        before = F.pad(cells[:, :-1], (0, 0, 1, 0))
-        change = ragged.unpad(torch.cat([before, cells], -1))
+        change = ragged.unpad(torch.cat([cells[:, :-1], cells[:, 1:]], -1))
         attended = self.attention(change).softmax(-1) * change
         return torch.cat([ragged.unpad(outputs), self._memories(attended, ragged)], 1)
 
     def _lstm_states(
         self, features: Mapping[str, Tensor], ragged: ops.Ragged
     ) -> tuple[Tensor, Tensor]:
-        """Padded outputs and cells. Fused LSTMs hide their cells, so all step together here."""
+        """Padded outputs, and cells from before the first step, which fused LSTMs hide."""
         lstms: dict[str, torch.nn.LSTMCell] = dict(self.lstms.items())  # type: ignore[arg-type]
         inputs = [
             ops.linear(features[name], lstm.weight_ih, lstm.bias_ih + lstm.bias_hh)
             for name, lstm in lstms.items()
         ]
         weight = torch.stack([lstm.weight_hh.T for lstm in lstms.values()])
-        h = c = inputs[0].new_zeros(len(lstms), len(ragged), self.hidden_channels)
-        outputs, cells = [], []
+        zeros = inputs[0].new_zeros(len(lstms), len(ragged), self.hidden_channels)
+        h, c = ragged.recall() or (zeros, zeros)
+        outputs, cells = [], [c]
         for x in ragged.pad(torch.stack(inputs, 1)).permute(1, 2, 0, 3):
             admit, forget, candidate, emit = torch.baddbmm(x, h, weight).chunk(4, -1)
             c = forget.sigmoid() * c + admit.sigmoid() * candidate.tanh()
             h = emit.sigmoid() * c.tanh()
             outputs.append(h)
             cells.append(c)
+        ragged.keep((h, c))
         return _by_dialogue(outputs), _by_dialogue(cells)
 
     def _memories(self, attended: Tensor, ragged: ops.Ragged) -> Tensor:
         proposals = ragged.pad(self.proposal(attended).tanh())
-        memory, memories = torch.zeros_like(proposals[:, 0]), []
+        (memory,), memories = ragged.recall() or [torch.zeros_like(proposals[:, 0])], []
         for seen, proposal in zip(ragged.pad(attended).unbind(1), proposals.unbind(1), strict=True):
             state = torch.cat([seen, memory], 1)
             memory = self.retain(state).sigmoid() * memory + self.update(state).sigmoid() * proposal
             memories.append(memory)
+        ragged.keep([memory])
         return ragged.unpad(torch.stack(memories, 1))
 
 

@@ -4,7 +4,7 @@ from .adjacency import angular_adjacency, listed_adjacency
 from .backend import BACKENDS, get_backend, use_backend
 from .dense import dropout, linear
 from .matrix import Adjacency
-from .ragged import OneSequence, Ragged
+from .ragged import NextRow, OneSequence, Ragged
 from .recurrent import recurrent
 from .sparse import EdgeAdjacency, SparsePattern, normalize_edges
 from .topology import EdgeList, Topology, neighbours
@@ -15,6 +15,7 @@ __all__ = [
     "Adjacency",
     "EdgeAdjacency",
     "EdgeList",
+    "NextRow",
     "OneSequence",
     "Ragged",
     "SparsePattern",

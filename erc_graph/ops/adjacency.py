@@ -4,15 +4,20 @@ import torch
 from torch import Tensor
 
 from ..graph.weights import angular_similarity, unit_vectors
+from .angular import NextRowAdjacency, PaddedAdjacency, ScannedAdjacency
 from .backend import kernels_for
 from .blocks import BlockAdjacency
 from .matrix import Adjacency
+from .ragged import NextRow
 from .sparse import EdgeAdjacency, normalize_edges
 from .tiled import TiledAdjacency
 from .topology import EdgeList, Topology
+from .tracing import is_tracing
 
 MAX_STORED_NEIGHBOURS = 2048
 """Beyond this many links a node, weights are recomputed and not stored: memory stays linear."""
+
+_MAX_PADDED_PAIRS = 2**21
 
 
 def edge_weights(nodes: Tensor, edges: EdgeList) -> Tensor:
@@ -42,11 +47,18 @@ def angular_adjacency(nodes: Tensor, topology: Topology | EdgeList) -> Adjacency
         )
     if isinstance(topology, EdgeList):
         return listed_adjacency(nodes, topology)
-    topology.ragged.check(nodes)
+    ragged = topology.ragged
+    ragged.check(nodes)
+    if isinstance(ragged, NextRow):
+        return NextRowAdjacency(nodes, topology)
+    if is_tracing():  # which would fix the number of tiles
+        route = ScannedAdjacency if torch.onnx.is_in_onnx_export() else PaddedAdjacency
+        return route(nodes, topology)
     kernels = kernels_for(nodes)
+    if kernels is None and len(ragged) * ragged.max_length**2 <= _MAX_PADDED_PAIRS:
+        return PaddedAdjacency(nodes, topology)
     if kernels is None or (
-        topology.ragged.max_length > MAX_STORED_NEIGHBOURS
-        and topology.stride.max() > MAX_STORED_NEIGHBOURS
+        ragged.max_length > MAX_STORED_NEIGHBOURS and topology.stride.max() > MAX_STORED_NEIGHBOURS
     ):
         return TiledAdjacency(nodes, topology)
     return BlockAdjacency(nodes, topology, kernels)

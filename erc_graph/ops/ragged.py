@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
@@ -71,6 +71,16 @@ class Ragged:
         """The inverse of `pad`."""
         return padded.flatten(0, 1).index_select(0, self._slots)
 
+    def recall(self) -> Any:
+        """What the caller gave `keep` after the rows before these. Here there are none."""
+
+    def keep(self, state: Any) -> None:
+        """Each `recall` is followed by one `keep`, for a sequence that goes on later."""
+
+    def with_earlier(self, count: int, *columns: Tensor) -> "tuple[Ragged, list[Tensor]]":
+        """These rows, after up to `count` that came before them. Here there are none."""
+        return self, list(columns)
+
     @cached_property
     def _slots(self) -> Tensor:
         return self.sequence * self.max_length + self.position
@@ -97,3 +107,42 @@ class OneSequence(Ragged):
 
     def unpad(self, padded: Tensor) -> Tensor:
         return padded[0]
+
+
+class NextRow(Ragged):
+    """The newest row of one sequence that is read forwards, a row at a time.
+
+    Operators are known by the order in which they `recall`, which is the same for every row. What
+    they kept for an earlier row stays valid, so a row can be given up and another tried.
+
+    Args:
+        before: The row before this one, if any.
+        device: Where the index tensors are wanted.
+    """
+
+    def __init__(self, before: "NextRow | None", device: torch.device | str = "cpu") -> None:
+        super().__init__([1], device)
+        self._before = iter(before._kept if before else ())
+        self._kept: list[Any] = []
+
+    def recall(self) -> Any:
+        return next(self._before, None)
+
+    def keep(self, state: Any) -> None:
+        self._kept.append(state)
+
+    def with_earlier(self, count: int, *columns: Tensor) -> tuple[Ragged, list[Tensor]]:
+        longer = [self._appended(row, count) for row in columns]
+        return Ragged([len(longer[0])], self.device), longer
+
+    def _appended(self, row: Tensor, count: int) -> Tensor:
+        rows, used = self.recall() or (row[:0], 0)
+        if used == len(rows):  # room is doubled, so that rows are seldom copied
+            wanted = rows[max(used - count, 0) :]
+            rows, used = (
+                torch.cat([wanted, row.expand(len(wanted) + 8, *row.shape[1:])]),
+                len(wanted),
+            )
+        rows[used] = row[0]
+        self.keep((rows, used + 1))
+        return rows[max(used - count, 0) : used + 1]

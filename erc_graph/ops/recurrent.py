@@ -11,7 +11,7 @@ from torch import Tensor
 from .autograd import call
 from .backend import kernels_for
 from .blocks import as_kernel_input
-from .ragged import OneSequence, Ragged
+from .ragged import NextRow, OneSequence, Ragged
 
 Cell = Literal["lstm", "gru"]
 GATES = {"lstm": 4, "gru": 3}
@@ -35,6 +35,13 @@ def recurrent(cell: Cell, inputs: Tensor, weight: Tensor, bias: Tensor, ragged: 
         raise ValueError(f"inputs {list(inputs.shape)} do not fit a weight {list(weight.shape)}")
     if isinstance(ragged, OneSequence) and torch.compiler.is_compiling():
         return _as_scan(cell, inputs, weight, bias)
+    if isinstance(ragged, NextRow):
+        state = ragged.recall()
+        state = _step(
+            cell, weight, bias, _zero_state(weight) if state is None else state, inputs[0]
+        )
+        ragged.keep(state)
+        return state[:1]
     kernels = kernels_for(inputs)
     if kernels is None:
         return _with_pytorch(cell, inputs, weight, bias, ragged)
@@ -104,24 +111,33 @@ def _with_pytorch(
     return packed[ragged.to_device(rows.argsort())]
 
 
+def _zero_state(weight: Tensor) -> Tensor:
+    return weight.new_zeros(2, weight.size(0), weight.size(2))
+
+
+def _step(cell: Cell, weight: Tensor, bias: Tensor, state: Tensor, x: Tensor) -> Tensor:
+    """One row. A state is the outputs and the cells, as `[2, directions, hidden]`."""
+    h, c = state.unbind()
+    carried = (weight @ h[..., None])[..., 0] + bias
+    if cell == "lstm":
+        admit, forget, candidate, emit = (x + carried).chunk(4, -1)
+        c = forget.sigmoid() * c + admit.sigmoid() * candidate.tanh()
+        h = emit.sigmoid() * c.tanh()
+    else:
+        reset, update, _ = (x + carried).sigmoid().chunk(3, -1)
+        h = (x.chunk(3, -1)[2] + reset * carried.chunk(3, -1)[2]).tanh().lerp(h, update)
+    return torch.stack([h, c])
+
+
 def _as_scan(cell: Cell, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """One sequence as a loop that stays a loop: export unrolls PyTorch's RNN to one length."""
     from torch._higher_order_ops import scan
 
     def step(state: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
-        h, c = state.unbind()
-        carried = (weight @ h[..., None])[..., 0] + bias
-        if cell == "lstm":
-            admit, forget, candidate, emit = (x + carried).chunk(4, -1)
-            c = forget.sigmoid() * c + admit.sigmoid() * candidate.tanh()
-            h = emit.sigmoid() * c.tanh()
-        else:
-            reset, update, _ = (x + carried).sigmoid().chunk(3, -1)
-            h = (x.chunk(3, -1)[2] + reset * carried.chunk(3, -1)[2]).tanh().lerp(h, update)
-        return torch.stack([h, c]), h
+        state = _step(cell, weight, bias, state, x)
+        return state, state[0].clone()
 
     def turned(x: Tensor) -> Tensor:
         return torch.cat([x[:, :1], x[:, 1:].flip(0)], 1)
 
-    zeros = weight.new_zeros(2, weight.size(0), weight.size(2))
-    return turned(scan(step, zeros, turned(inputs))[1])
+    return turned(scan(step, _zero_state(weight), turned(inputs))[1])

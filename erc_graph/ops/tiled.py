@@ -1,27 +1,17 @@
-"""Propagation in plain PyTorch: padded if short, else recomputed tile by tile in linear memory."""
+"""Propagation in linear memory, with the weights recomputed tile by tile."""
 
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from ..graph.weights import (
-    NEARLY_PARALLEL,
-    angular_similarity,
-    angular_slope,
-    links_within,
-    unit_vectors,
-    weights_across,
-)
-from .matrix import Adjacency
+from ..graph.weights import NEARLY_PARALLEL, angular_similarity, angular_slope, links_within
+from .angular import AngularAdjacency
 from .topology import Topology
-from .tracing import is_tracing
 
 _TILE_ROWS = 256
 _TILE_COLUMNS = 1024
-_MAX_PADDED_PAIRS = 2**21
 
 
 def _tiles(
@@ -78,45 +68,11 @@ class _WithinViews(torch.autograd.Function):
         return None, grad_unit.to(unit.dtype), grad_x
 
 
-def _padded_weights(topology: Topology, unit: Tensor) -> Tensor:
-    """The links within views as `[sequences, views, longest, longest]`, self-loops aside."""
-    ragged = topology.ragged
-    unit, present = (ragged.pad(x).transpose(1, 2) for x in (unit, topology.present))
-    past, future = ragged.to_device(np.stack([topology.past, topology.future]))[
-        ..., None, None, None
-    ]
-    position = torch.arange(unit.size(2), device=unit.device)
-    linked = links_within(position[:, None] - position, past, future, present, present)
-    return angular_similarity(unit @ unit.mT) * linked
+class TiledAdjacency(AngularAdjacency):
+    """The route for very long sequences."""
 
-
-class TiledAdjacency(Adjacency):
-    """The route for very long sequences, and for devices and types that have no kernels."""
-
-    def __init__(self, nodes: Tensor, topology: Topology) -> None:
-        super().__init__(topology.present.numel())
-        self.topology = topology
-        ragged, present = topology.ragged, topology.present
-        dtype = torch.promote_types(nodes.dtype, torch.float32)
-        unit = unit_vectors(nodes.double())
+    def weigh(self, unit: Tensor) -> None:
         self.unit = unit.transpose(0, 1).contiguous()
-        # A tracer would fix the number of tiles.
-        is_short = is_tracing() or len(ragged) * ragged.max_length**2 <= _MAX_PADDED_PAIRS
-        self.padded = _padded_weights(topology, unit).to(dtype) if is_short else None
 
-        gamma = ragged.to_device(topology.gamma)[ragged.sequence, None, None]
-        self.across = weights_across(unit, present, gamma).to(dtype)
-        self.scale = self._unnormalized(torch.ones_like(self.across[..., :1])).rsqrt()
-
-    def _unnormalized(self, x: Tensor) -> Tensor:
-        with torch.autocast(x.device.type, enabled=False):
-            if self.padded is None:
-                within = _WithinViews.apply(self.topology, self.unit, x.transpose(0, 1))
-                return within.transpose(0, 1) + self.across @ x
-            ragged = self.topology.ragged
-            within = self.padded @ ragged.pad(x).transpose(1, 2)
-            return x + ragged.unpad(within.transpose(1, 2)) + self.across @ x
-
-    def propagate(self, x: Tensor) -> Tensor:
-        nodes = x if x.dim() == 3 else x.unflatten(0, (-1, self.topology.num_views))
-        return (self.scale * self._unnormalized(self.scale * nodes)).reshape_as(x)
+    def within(self, x: Tensor) -> Tensor:
+        return _WithinViews.apply(self.topology, self.unit, x.transpose(0, 1)).transpose(0, 1)

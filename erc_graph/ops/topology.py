@@ -65,6 +65,11 @@ class Topology:
         """The graph of one node a row, for features that were fused beforehand."""
         return replace(self, present=self.present.any(1, keepdim=True))
 
+    def with_earlier(self, count: int, *columns: Tensor) -> tuple[Self, list[Tensor]]:
+        """As `Ragged.with_earlier`."""
+        ragged, (present, *longer) = self.ragged.with_earlier(count, self.present, *columns)
+        return replace(self, ragged=ragged, present=present), longer
+
     def listed(self, edge_index: Tensor | None = None) -> "EdgeList":
         """The same links as edges, or else those of `edge_index` among the same nodes."""
         ragged, views = self.ragged, self.num_views
@@ -133,6 +138,10 @@ class EdgeList:
     @cached_property
     def pattern(self) -> SparsePattern:
         return SparsePattern(self.edge_index, self.present.numel())
+
+    def with_earlier(self, count: int, *columns: Tensor) -> tuple[Self, list[Tensor]]:
+        """A list has no rows but its own."""
+        return self, list(columns)
 
     def band(self, reach: int, edge_mask: Tensor | None = None) -> Tensor:
         """As `Topology.band`. A mask counts by its mean over the edges between two rows."""

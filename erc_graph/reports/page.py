@@ -148,7 +148,7 @@ def _explanation(
 ) -> dict[str, Any]:
     probabilities = conversations.probabilities[conversations.row(dialogue, position)]
     label = int(conversations.predicted[conversations.row(dialogue, position)])
-    lines = spoken_lines(conversations.corpus) if predictor.reads_context else None
+    lines = spoken_lines(conversations.corpus) if predictor.context_encoder else None
     found = influence(predictor, dialogues, dialogue, position, label, lines)
     strength = np.nan_to_num(np.abs(found.effect))
     edge_shades = None

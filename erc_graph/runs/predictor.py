@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -26,14 +26,14 @@ from erc_graph.features.transcription import transcribed
 from erc_graph.io import Corpus, prediction_table, read_corpus, write_predictions
 from erc_graph.io.predictions import check_output
 from erc_graph.io.writing import check_path
+from erc_graph.models.finetuned import FineTuned
+from erc_graph.nn import DialogueEncoder
 from erc_graph.runs.encoder import rebuild
 from erc_graph.runs.folder import Run
 from erc_graph.runs.network import ModelFactory, Network, build_model, load_weights
 from erc_graph.runs.stream import Stream
 
 logger = logging.getLogger(__name__)
-
-_LINES_CHECKED = 8
 
 PathLike = str | os.PathLike[str]
 
@@ -67,6 +67,8 @@ class Predictor:
     ) -> None:
         self.run, self.config, self.target = run, run.config, run.target
         self.network = Network(model, run.config, run.target.width).eval()
+        if isinstance(model, FineTuned):
+            model.encoder.int8 = run.config.fast
         self.label_names, self.roles = run.target.names, run.roles or []
         self.metrics, self.history = run.metrics, run.history
         self._device = str(next(model.parameters()).device)
@@ -157,27 +159,30 @@ class Predictor:
         return DialogueSet.from_corpus(corpus, vectors, self.run.scalers, self.target, self.roles)
 
     @property
-    def reads_context(self) -> bool:
-        """Whether a turn's row of text depends on the other turns, as `text_rows` gives it."""
-        return bool(self.config.finetune) or isinstance(
-            self._reader.extractors.get("text"), ContextEncoder
-        )
+    def context_encoder(self) -> ContextEncoder | DialogueEncoder | None:
+        """What reads a turn's text along with the other turns, if anything does."""
+        if isinstance(self.model, FineTuned):
+            return self.model.encoder
+        encoder = self._reader.extractors.get("text")
+        return encoder if isinstance(encoder, ContextEncoder) else None
 
-    def text_rows(
-        self, lines: np.ndarray, first: int = 0, memory: dict | None = None
-    ) -> np.ndarray:
-        """What the model gets for one dialogue's lines from `first` on. Nothing is stored."""
-        self._reader.check_language([line.text for line in lines[-_LINES_CHECKED:]])
-        if self.config.finetune:
-            return lines[first:]
-        encoder: Any = self._reader.extractors["text"]
+    def text_rows(self, lines: np.ndarray) -> np.ndarray:
+        """What the model gets for one dialogue's lines, by `context_encoder`. Nothing is stored."""
+        if not isinstance(encoder := self.context_encoder, ContextEncoder):
+            return lines
         dialogue = [*map(str, lines)]
-        vectors = encoder.extract([Turn(dialogue, i) for i in range(first, len(lines))], memory)
-        return self.run.scalers["text"](without(vectors, ~is_present(lines[first:])))
+        vectors = encoder.extract([Turn(dialogue, i) for i in range(len(lines))])
+        return self.run.scalers["text"](without(vectors, ~is_present(lines)))
+
+    def check_language(self, texts: Sequence[str]) -> None:
+        """Warn, once for each, of languages that the text encoder cannot read."""
+        self._reader.check_language(texts)
 
     def probabilities(self, dialogues: DialogueSet) -> np.ndarray:
         """`[turns, classes]` in input order, calibrated: what every prediction shows."""
-        logits = self.network.predict(dialogues, dialogues.numbers)["logits"]
+        return self.calibrated(self.network.predict(dialogues, dialogues.numbers)["logits"])
+
+    def calibrated(self, logits: np.ndarray) -> np.ndarray:
         if np.isnan(probabilities := self.target.probabilities(logits)).any():
             raise InputError("the model answers NaN, so its weights are damaged; train again")
         return probabilities

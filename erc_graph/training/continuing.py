@@ -18,7 +18,7 @@ from erc_graph.runs import load
 from erc_graph.runs.network import ModelFactory
 
 # What the earlier run's weights mean nothing without.
-_FIXED = ("model", "paper", "topicdiff", "gamma", "window", "past_only", "finetune")
+_FIXED = ("model", "paper", "topicdiff", "gamma", "window", "past_only", "finetune", "fast")
 
 
 def prepare_from(

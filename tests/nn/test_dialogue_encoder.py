@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from erc_graph.constants import ENCODER_FAMILIES
 from erc_graph.nn import DialogueEncoder, dialogue_encoder
 from erc_graph.ops import window_reader
-from erc_graph.ops.token_windows import token_windows
+from erc_graph.portable.windows import token_windows
 
 SHORT = ["al: hi", "bo: no!", "al: why?"]
 LONG = [f"{'ab'[i % 2]}: {'xyz'[i % 3] * (1 + i % 5)}" for i in range(20)]
