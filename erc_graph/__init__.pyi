@@ -6,6 +6,7 @@ from . import labelling as labelling
 from . import models as models
 from . import nn as nn
 from . import ops as ops
+from . import portable as portable
 from . import reports as reports
 from . import studies as studies
 from . import training as training
@@ -26,6 +27,7 @@ from .nn import TopicDiff as TopicDiff
 from .reports import summarize as summarize
 from .reports import write_report as write_report
 from .runs import Predictor as Predictor
+from .runs import export as export
 from .runs import load as load
 from .studies import run_study as run_study
 from .training import train as train

@@ -28,8 +28,13 @@ def is_writable(folder: Path) -> bool:
 
 
 def is_run(folder: Path) -> bool:
+    return has_format(folder / "run.json", "erc_graph run")
+
+
+def has_format(path: Path, name: str) -> bool:
+    """Whether it is a JSON file that says so."""
     try:
-        return json.loads((folder / "run.json").read_bytes())["format"] == "erc_graph run"
+        return json.loads(path.read_bytes())["format"] == name
     except (OSError, ValueError, KeyError, TypeError):
         return False
 

@@ -48,7 +48,7 @@ def imported_by(path):
 def test_imports_point_one_way(layer):
     modules = {name for path in (PACKAGE / layer).rglob("*.py") for name in imported_by(path)}
     used = {name.split(".")[1] for name in modules if name.startswith("erc_graph.")}
-    assert used
+    assert bool(used) and (layer != "portable" or used == {layer})
     assert {name for name in used if RANK.get(name, -1) >= RANK[layer]} <= {layer}
 
 

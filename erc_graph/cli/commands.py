@@ -98,6 +98,11 @@ def _transcribe(recording: str, out: str, **flags: Any) -> None:
     erc_graph.transcribe(recording, out, **flags)
 
 
+def _export(run: str, out: str, **flags: Any) -> None:
+    flags["device"] = "cpu"
+    erc_graph.export(_load(run, flags), out, **flags)
+
+
 def _extract(data: str, **flags: Any) -> None:
     from erc_graph.data import extract
 
@@ -134,6 +139,7 @@ _COMMANDS: dict[str, Any] = {
     "suggest": _suggest,
     "summarize": _summarize,
     "transcribe": _transcribe,
+    "export": _export,
     "extract": _extract,
     "study": _study,
 }

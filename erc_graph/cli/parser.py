@@ -8,6 +8,7 @@ from erc_graph.constants import SPLITS
 from erc_graph.studies.catalog import list_studies
 
 _DATA = "a table, a corpus folder, a feature pickle, or a corpus name such as `sample`"
+_RUN = "the folder that `train` or `label` wrote"
 _TABLE = "a csv, tsv, xlsx, json or jsonl file to write"
 _BAD = "the labels that are cause for concern (default: known negative emotions)"
 _SPLITS = [*SPLITS, "all"]
@@ -34,20 +35,21 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=erc_graph.__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def bare(name: str, summary: str) -> argparse.ArgumentParser:
+    def bare(name: str, summary: str, computes: bool = True) -> argparse.ArgumentParser:
         sub = commands.add_parser(
             name, help=summary, description=summary, argument_default=argparse.SUPPRESS
         )
         sub.add_argument("-q", "--quiet", action="store_true", help="log only warnings and errors")
-        sub.add_argument(
-            "--device", metavar="NAME", help="cpu, cuda or cuda:N (default: CUDA if any)"
-        )
+        if computes:
+            sub.add_argument(
+                "--device", metavar="NAME", help="cpu, cuda or cuda:N (default: CUDA if any)"
+            )
         return sub
 
     def command(name: str, summary: str, takes_run: bool = False) -> argparse.ArgumentParser:
         sub = bare(name, summary)
         if takes_run:
-            sub.add_argument("run", metavar="RUN", help="the folder that `train` or `label` wrote")
+            sub.add_argument("run", metavar="RUN", help=_RUN)
         if name == "study":
             sub.add_argument("names", metavar="NAME", nargs="+", help=", ".join(list_studies()))
         sub.add_argument("data", metavar="DATA", help=_DATA)
@@ -98,6 +100,12 @@ def build_parser() -> argparse.ArgumentParser:
     add("--out", metavar="FILE", required=True, help=_TABLE)
     add("--model", metavar="NAME", help="a Whisper model (default: openai/whisper-base)")
     add("--language", metavar="CODE", help="such as de (default: found from the speech)")
+
+    add = bare("export", "write a folder that labels text without PyTorch", False).add_argument
+    add("run", metavar="RUN", help=_RUN)
+    add("--out", metavar="DIR", required=True, help="the folder to write")
+    add("--overwrite", action="store_true", help="replace an export that is there")
+    add("--extractor", dest="extractors", metavar="text=DIR", action=_Pairs, help="a moved encoder")
 
     _add_setting_flags(command("extract", "fill the feature store ahead of training"))
     _add_study_flags(command("study", "compare variants over several seeds, in tables and plots"))

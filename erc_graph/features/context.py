@@ -58,7 +58,7 @@ class ContextEncoder(TextEncoder):
         self.precision = precision or ("int8" if is_measured else "float32")
         if self.precision not in ("float32", "int8"):
             raise InputError(f"{self.name}: precision must be float32 or int8, got {precision!r}")
-        self.past_only = bool(past_only)
+        self.int8, self.past_only = self.precision == "int8", bool(past_only)
         self._last: tuple[Sequence[str], list[TokenWindow]] = (), []
 
     @property
@@ -80,7 +80,7 @@ class ContextEncoder(TextEncoder):
             wanted += [num_turns + position for position in positions]
             num_turns += len(lines)
         windows = (window for each in dialogues for window in self._windows(*each))
-        if int8 := self._int8():
+        if int8 := self._quantized():
             return int8.means(windows, wanted, torch.get_num_threads())
 
         rows = torch.full((num_turns,), len(inputs))  # the spare row takes what is only context
@@ -95,10 +95,10 @@ class ContextEncoder(TextEncoder):
 
     def live(self) -> LiveText:
         """The start of a conversation that is read a turn at a time, and so past-only."""
-        return int8.live() if (int8 := self._int8()) else self.reader.live(self.layers)
+        return int8.live() if (int8 := self._quantized()) else self.reader.live(self.layers)
 
-    def _int8(self) -> "OnnxEncoder | None":
-        return self.reader.int8(self.past_only, self.layers) if self.precision == "int8" else None
+    def _quantized(self) -> "OnnxEncoder | None":
+        return self.reader.int8(self.past_only, self.layers) if self.int8 else None
 
     def _windows(self, lines: Sequence[str], asked: set[int], first: int) -> Iterator[TokenWindow]:
         """Those of a dialogue that own a turn that is asked for."""

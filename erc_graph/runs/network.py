@@ -86,13 +86,12 @@ class Network(Replayed):
         self.eval()
         config, device = self.config, next(self.parameters()).device
         by_length = dialogues[np.argsort(data.lengths(dialogues), kind="stable")]
-        outputs = [
-            vars(self(data.batch(chosen, config).to(device)))
-            for chosen in data.cut(by_length, len(dialogues), config.batch_utterances)
-        ]
+        outputs = []
+        for chosen in data.cut(by_length, len(dialogues), config.batch_utterances):
+            out = vars(self(data.batch(chosen, config).to(device)))
+            outputs.append({name: out[name] for name in out if name.endswith("logits")})
         order = np.argsort(data.rows(by_length))
         return {
             name: torch.cat([out[name] for out in outputs]).float().cpu().numpy()[order]
             for name in outputs[0]
-            if name.endswith("logits")
         }
