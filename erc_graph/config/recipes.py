@@ -21,7 +21,7 @@ FINETUNING: dict[str, Any] = {
 }
 
 FAST: dict[str, Any] = {
-    "epochs": 6,
+    "epochs": 5,
     "finetune_learning_rate": 3e-4,
     "finetune_layers": 6,
     "finetune_frozen_layers": 0,

@@ -24,7 +24,8 @@ IN_MEMORY_VALUES = 2**27
 class DialogueSet:
     """What a model needs of a corpus. All but `order` and `ptr` have the input's row order.
 
-    `role` counts the run's roles from 1. `fold` says which linear fit left a training turn out.
+    `role` counts the run's roles from 1. `fold` says which linear fit left a training turn out,
+    and `lesson` what a teacher made of it.
     For a model with its own encoder, the rows of text are lines in place of vectors.
     """
 
@@ -35,6 +36,7 @@ class DialogueSet:
     ptr: np.ndarray
     role: np.ndarray
     fold: np.ndarray | None = None
+    lesson: np.ndarray | None = None
 
     @classmethod
     def from_corpus(
@@ -105,8 +107,9 @@ class DialogueSet:
             role=self.role[rows],
             edges=False,
         )
-        if self.fold is not None:
-            graph.fold = torch.from_numpy(self.fold[rows])
+        for name, values in (("fold", self.fold), ("lesson", self.lesson)):
+            if values is not None:
+                graph[name] = torch.from_numpy(values[rows])
         return graph
 
 

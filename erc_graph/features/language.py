@@ -40,10 +40,12 @@ def languages(texts: Sequence[str]) -> list[str]:
     return found
 
 
-def default_encoder(texts: Sequence[str], english: str = ENGLISH_ENCODER) -> str:
+def default_encoder(
+    texts: Sequence[str], english: str = ENGLISH_ENCODER, multilingual: str = MULTILINGUAL_ENCODER
+) -> str:
     """The `english` encoder, unless a fifth of the text is in other languages."""
     found = languages(texts)
-    name = MULTILINGUAL_ENCODER if set(found) - {"en"} else english
+    name = multilingual if set(found) - {"en"} else english
     log.info("Language of the text: %s; reading it with %s", ", ".join(found) or "unclear", name)
     return name
 

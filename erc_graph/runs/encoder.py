@@ -7,25 +7,31 @@ from typing import Any
 import torch
 
 from erc_graph.config import Config
-from erc_graph.constants import ENCODER_FAMILIES
+from erc_graph.constants import ENCODER_FAMILIES, MAX_LAYERS
 from erc_graph.errors import InputError
-from erc_graph.features.language import default_encoder
+from erc_graph.features.language import MULTILINGUAL_ENCODER, default_encoder
 from erc_graph.features.text import TextEncoder
 from erc_graph.io import Corpus
 from erc_graph.models.limits import check_options, count_weights
 from erc_graph.nn.dialogue_encoder import DialogueEncoder
 
 ENGLISH_ENCODER = "FacebookAI/roberta-large"
+FAST_ENCODERS = (
+    "sentence-transformers/all-MiniLM-L6-v2",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+)
 
 
 def load_pretrained(config: Config, corpus: Corpus) -> tuple[DialogueEncoder, dict[str, Any]]:
     """The encoder that `config` names, and the JSON values that `rebuild` makes it from."""
     name = config.finetune
     if not isinstance(name, str):
-        name = default_encoder(list(corpus.turns.get("text", ())), ENGLISH_ENCODER)
+        choices = FAST_ENCODERS if config.fast else (ENGLISH_ENCODER, MULTILINGUAL_ENCODER)
+        name = default_encoder(list(corpus.turns.get("text", ())), *choices)
     source = TextEncoder(name)
     _check_family(name, source.config.model_type)
-    depth = source.config.num_hidden_layers
+    depth = min(source.config.num_hidden_layers, config.finetune_layers or MAX_LAYERS)
+    source.config.num_hidden_layers = depth
     frozen = depth // 3 if config.finetune_frozen_layers is None else config.finetune_frozen_layers
     if frozen >= depth:
         raise InputError(f"{name} has {depth} layers; set finetune_frozen_layers below that")

@@ -32,6 +32,7 @@ def build_model(
         model = build_model(
             config, {"text": encoder.width} | in_channels, num_classes, factory, None, roles
         )
+        encoder.int8 = config.fast
         return FineTuned(encoder, model, num_classes, config.past_only)
     if factory is None and config.model != CUSTOM:
         options = config.model_options | {"topicdiff": config.topicdiff}

@@ -67,8 +67,6 @@ class Predictor:
     ) -> None:
         self.run, self.config, self.target = run, run.config, run.target
         self.network = Network(model, run.config, run.target.width).eval()
-        if isinstance(model, FineTuned):
-            model.encoder.int8 = run.config.fast
         self.label_names, self.roles = run.target.names, run.roles or []
         self.metrics, self.history = run.metrics, run.history
         self._device = str(next(model.parameters()).device)

@@ -42,11 +42,14 @@ class FineTuningTask(Task):
         trained = [weight for weight in self.tuned.encoder.parameters() if weight.requires_grad]
         groups = [
             *groups_of(self.tuned.model),
-            *groups_of(self.tuned.head),
+            *self.head_groups(),
             {"params": trained, "lr": self.config.finetune_learning_rate, "weight_decay": 0},
         ]
         self.peak_rates = [group.get("lr", self.config.learning_rate) for group in groups]
         return groups
+
+    def head_groups(self) -> list[dict[str, Any]]:
+        return groups_of(self.tuned.head)
 
     def on_train_batch_start(self, batch: DialogueGraph, index: int) -> None:
         total = self.config.epochs * self.train_dialogues

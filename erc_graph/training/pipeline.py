@@ -36,6 +36,7 @@ from erc_graph.training.loaders import Loaders
 from erc_graph.training.ranks import ALONE, Ranks, joined
 from erc_graph.training.scoring import Outputs, final_metrics
 from erc_graph.training.task import Task
+from erc_graph.training.teaching import TaughtTask, with_lessons
 from erc_graph.training.trainer import fit
 
 log = logging.getLogger(__name__)
@@ -134,6 +135,9 @@ def train_resolved(
             data = pooled(data)
             rehearsed = rehearse(data, fold_outputs)
         data, file = with_folds(data), None
+        if config.fast and not data.start:  # a few corrections would make a poor teacher
+            with ranks.first_then_rest():
+                data = with_lessons(data, config)
         task, about = _new_task(data, config, factory, ranks)
         task.rehearsed = rehearsed
         if checkpoints or ranks.size > 1:
@@ -170,7 +174,8 @@ def _new_task(
     if data.start:
         load_weights(model, model.state_dict() | data.start.weights, data.start.name)
     if encoder:  # its features change as it trains, so no fit to them would last
-        return FineTuningTask(model, data, config), about
+        task = FineTuningTask if data.dialogues.lesson is None else TaughtTask
+        return task(model, data, config), about
     if isinstance(direct := getattr(model, "direct", None), DirectPath):
         direct.fix(ranks.from_first(linear_fit(data)))
     return Task(model, data, config), about

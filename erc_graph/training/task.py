@@ -8,6 +8,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import lightning.pytorch as pl
@@ -100,16 +101,21 @@ class Task(pl.LightningModule):
 
     def training_step(self, batch: DialogueGraph) -> Tensor:
         out = self.network(batch)
-        losses, logs = self.label_losses(out, batch.y), {"aux_loss": out.aux_loss, **out.logs}
+        losses, others = self.label_losses(out, batch.y), self.turn_losses(out, batch)
+        logs = others | out.logs
         if shard := getattr(batch, "shard", None):
             losses = {name: shard.by_labels * value for name, value in losses.items()}
             logs = {name: shard.by_turns * value for name, value in logs.items()}
         for name, value in (losses | logs).items():
             self.step_logs[name].append(value.detach())
-        return sum(losses.values(), logs["aux_loss"])
+        return reduce(torch.add, [*(logs[name] for name in others), *losses.values()])
 
     def label_losses(self, out: Any, y: Tensor) -> dict[str, Tensor]:
         return {"loss": self.criterion(out.logits, y)}
+
+    def turn_losses(self, out: Any, batch: DialogueGraph) -> dict[str, Tensor]:
+        """Those that are means over all turns, labelled or not."""
+        return {"aux_loss": out.aux_loss}
 
     def batch_dialogues(self, batch: DialogueGraph) -> int:
         """The dialogues in this step, over all processes."""
