@@ -2,14 +2,19 @@
 
 from collections.abc import Iterator
 from functools import partial
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 from torch.utils.checkpoint import checkpoint
 
 from .. import ops
+from ..ops.autograd import call
+from ..ops.dense import dense_kernels, draw_seed
 from .dense import Dropout, Linear
 from .modules import reset_children
 
@@ -41,6 +46,10 @@ def dialogue_attention(
         causal: Hide later rows.
     """
     ragged.check(query)
+    alike = all((x.shape, x.dtype) == (query.shape, query.dtype) for x in (key, value))
+    if alike and not squash and dropout < 1 and (kernels := dense_kernels(query)):
+        settings = ragged, scale, causal, dropout, draw_seed() if dropout else 0
+        return call(_OnKernels, kernels, settings, query, key, value)
     attend = partial(_attend, scale=scale, squash=squash, dropout=dropout, causal=causal)
     outputs, origins = [], []
     for group in _similar_lengths(ragged.lengths):
@@ -66,6 +75,19 @@ def dialogue_attention(
         origins.append(np.where(real, rows, ragged.num_rows).ravel())
     slots = np.concatenate(origins).argsort()[: ragged.num_rows]
     return torch.cat(outputs).index_select(0, ragged.to_device(slots))
+
+
+class _OnKernels(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, kernels: ModuleType, settings: tuple, *inputs: Tensor) -> Tensor:
+        ctx.attention = partial(kernels.attention, *settings)
+        ctx.save_for_backward(*inputs)
+        return ctx.attention(*inputs)[0]
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        return None, None, *ctx.attention(*ctx.saved_tensors, grad=grad)
 
 
 def _similar_lengths(lengths: np.ndarray) -> Iterator[np.ndarray]:

@@ -1,8 +1,11 @@
 """The Multimodal Transformer, with utterances as its steps."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import groupby, permutations
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.nn import PositionalEncoding
@@ -11,6 +14,7 @@ from .. import ops
 from ..errors import InputError
 from .attention import dialogue_attention
 from .dense import Dropout, Linear
+from .side_by_side import side_by_side
 
 
 class MultimodalTransformer(torch.nn.Module):
@@ -69,20 +73,22 @@ class MultimodalTransformer(torch.nn.Module):
 
     def forward(self, features: Mapping[str, Tensor], ragged: ops.Ragged) -> Tensor:
         projected = {name: project(features[name]) for name, project in self.projections.items()}
-        outputs = []
-        for target, x in projected.items():
-            crossed = [
-                self.cross[f"{source}_to_{target}"](x, ragged, projected[source])
-                for source in projected
-                if source != target
-            ]
-            outputs.append(self.own[target](torch.cat(crossed or [x], 1), ragged))
-        fused = torch.cat(outputs, 1)
+        x = torch.stack(list(projected.values()))
+        if pairs := list(permutations(projected, 2)):  # by source, which sets their dropout
+            encoders = [self.cross[f"{source}_to_{target}"] for source, target in pairs]
+            sources, targets = (
+                torch.stack([projected[n] for n in side]) for side in zip(*pairs, strict=True)
+            )
+            crossed = dict(zip(pairs, _encode(encoders, ragged, targets, sources), strict=True))
+            x = torch.stack(
+                [torch.cat([crossed[p] for p in pairs if p[1] == name], 1) for name in projected]
+            )
+        fused = _encode(list(self.own.values()), ragged, x).transpose(0, 1).flatten(1)
         return fused + self.residual(fused)
 
 
 class CausalEncoder(torch.nn.Module):
-    """A pre-norm Transformer over the past of `x`, or over that of `source` at every layer."""
+    """The layers of a pre-norm Transformer over its input's past, or over that of a source."""
 
     def __init__(
         self,
@@ -100,15 +106,6 @@ class CausalEncoder(torch.nn.Module):
             _Layer(channels, heads, attention_dropout, dropout) for _ in range(num_layers)
         )
         self.norm = torch.nn.LayerNorm(channels)
-
-    def forward(self, x: Tensor, ragged: ops.Ragged, source: Tensor | None = None) -> Tensor:
-        positions, scale = self.positions(ragged.position), x.size(1) ** 0.5
-        x = self.dropout(scale * x + positions)
-        if source is not None:
-            source = self.dropout(scale * source + positions)
-        for layer in self.layers:
-            x = layer(x, ragged, source)
-        return self.norm(x)
 
 
 class _Layer(torch.nn.Module):
@@ -128,12 +125,43 @@ class _Layer(torch.nn.Module):
         )
         self.dropout = Dropout(dropout)
 
-    def forward(self, x: Tensor, ragged: ops.Ragged, source: Tensor | None) -> Tensor:
-        normed = self.norm(x)
-        keys = self.key_value(normed if source is None else self.norm(source))
-        query = self.query(normed).unflatten(1, (self.heads, -1))
-        key, value = keys.unflatten(1, (2, self.heads, -1)).unbind(1)
-        scale, rate = query.size(2) ** -0.5, self.attention_dropout * self.training
-        attended = dialogue_attention(query, key, value, ragged, scale, dropout=rate, causal=True)
-        x = x + self.dropout(self.output(attended.flatten(1)))
-        return x + self.dropout(self.feed_forward(x))
+
+def _encode(encoders: list[Any], ragged: ops.Ragged, *inputs: Tensor) -> Tensor:
+    """Encoders of one shape side by side, since each is too narrow to keep a processor busy.
+
+    `inputs` are `[encoders, rows, channels]`: their own, and then any source.
+    """
+    positions, scale = encoders[0].positions(ragged.position), inputs[0].size(2) ** 0.5
+    x, *source = (_each(encoders, "dropout", scale * each + positions) for each in inputs)
+    for layers in zip(*(encoder.layers for encoder in encoders), strict=True):
+        normed = _each(layers, "norm", x)
+        keys = _each(layers, "key_value", _each(layers, "norm", *source) if source else normed)
+        attended = _attend(layers, ragged, _each(layers, "query", normed), keys)
+        x = x + _each(layers, "dropout", _each(layers, "output", attended))
+        x = x + _each(layers, "dropout", _each(layers, "feed_forward", x))
+    return _each(encoders, "norm", x)
+
+
+def _attend(layers: Sequence[_Layer], ragged: ops.Ragged, queries: Tensor, keys: Tensor) -> Tensor:
+    """Neighbours that drop out alike go together, as more dialogues."""
+    heads, parts = layers[0].heads, []
+    runs = [
+        (rate, len(list(run)))
+        for rate, run in groupby(each.attention_dropout * each.training for each in layers)
+    ]
+    counts = [count for _, count in runs]
+    for (rate, count), query, both in zip(
+        runs, queries.split(counts), keys.split(counts), strict=True
+    ):
+        query = query.flatten(0, 1).unflatten(1, (heads, -1))
+        key, value = both.flatten(0, 1).unflatten(1, (2, heads, -1)).unbind(1)
+        repeated = ops.Ragged(np.tile(ragged.lengths, count), ragged.device)
+        scale = query.size(2) ** -0.5
+        parts.append(
+            dialogue_attention(query, key, value, repeated, scale, dropout=rate, causal=True)
+        )
+    return torch.cat(parts).view_as(queries)
+
+
+def _each(owners: Sequence[torch.nn.Module], name: str, x: Tensor) -> Tensor:
+    return side_by_side([getattr(owner, name) for owner in owners], x)

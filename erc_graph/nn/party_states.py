@@ -80,20 +80,23 @@ class PartyStates(torch.nn.Module):
         history = queries.new_zeros(running[0], 2, len(running), width)
         overall = queries.new_zeros(2, running[0], width)
         context = 0 * queries[:, : running[0]]  # gives W a gradient in a batch of lone turns too
+        taken: list[Tensor] = []
         steps = zip(
+            _Biases.apply(weight, bias, taken, sum(running)).split(running, 1),
             queries.split(running, 1),
             inputs.unflatten(2, (2, -1)).transpose(1, 2).split(running, 2),
             torch.from_numpy(party).to(queries.device).split(running, 1),
             strict=True,
         )
         outputs = []
-        for step, (query, given, who) in enumerate(steps):
+        for step, (biases, query, given, who) in enumerate(steps):
             overall, who = overall[:, : query.size(1)], who.flatten()
             if step:
                 history, context = _Recall.apply(history, overall, query, step)
             own = parties.index_select(0, who).view_as(overall)
             operands = torch.stack([own, overall, context, own], 1)
-            products = torch.baddbmm(bias, operands.flatten(0, 1), weight)
+            taken.append(operands.detach().flatten(0, 1))
+            products = ops.bmm(operands.flatten(0, 1), weight.detach()) + biases
             fresh, carried = products.unflatten(0, (2, 2, 2)).unbind(2)
             new = _gru_update(fresh + given, carried, operands[:, 1::2])
             overall, own = ops.dropout(new, self.dropout, self.training).unbind(1)
@@ -117,6 +120,24 @@ def _gru_update(fresh: Tensor, carried: Tensor, state: Tensor) -> Tensor:
     )
     reset, update = (fresh_gates + carried_gates).sigmoid().chunk(2, -1)
     return torch.addcmul(fresh, reset, carried).tanh().lerp(state, update)
+
+
+class _Biases(torch.autograd.Function):
+    """The bias of each product. Its gradient is the product's, and so gives the weight's too.
+
+    That is then one product over all steps. Autograd would write a whole matrix at each.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, weight: Tensor, bias: Tensor, taken: list[Tensor], rows: int) -> Tensor:
+        ctx.taken = taken  # which the steps will fill
+        return bias.clone().expand(-1, rows, -1)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        with torch.autocast(grad.device.type, enabled=False):
+            return ops.bmm(torch.cat(ctx.taken, 1).mT, grad), grad.sum(1, keepdim=True), None, None
 
 
 class _Recall(torch.autograd.Function):

@@ -2,7 +2,7 @@
 
 from .adjacency import angular_adjacency, listed_adjacency
 from .backend import BACKENDS, get_backend, use_backend
-from .dense import dropout, linear
+from .dense import bmm, dropout, linear
 from .matrix import Adjacency
 from .ragged import NextRow, OneSequence, Ragged
 from .recurrent import recurrent
@@ -21,6 +21,7 @@ __all__ = [
     "SparsePattern",
     "Topology",
     "angular_adjacency",
+    "bmm",
     "dropout",
     "get_backend",
     "is_tracing",

@@ -12,7 +12,7 @@ from .autograd import call
 from .backend import kernels_for
 
 
-def _dense_kernels(x: Tensor) -> ModuleType | None:
+def dense_kernels(x: Tensor) -> ModuleType | None:
     if x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu"):
         kernels = kernels_for(x)
         if hasattr(kernels, "matmul") and x.numel():
@@ -49,7 +49,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     MKL leaves AVX-512 unused on AMD processors. oneDNN does not, but it compiles anew for each
     number of rows, which changes with every batch.
     """
-    kernels = _dense_kernels(x)
+    kernels = dense_kernels(x)
     if (
         kernels is None
         or (weight.dtype, weight.shape[1:]) != (x.dtype, x.shape[-1:])
@@ -59,6 +59,26 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if x.dim() == 2:
         return call(_Linear, kernels, x, weight, bias)
     return call(_Linear, kernels, x.reshape(-1, x.size(-1)), weight, bias).view(*x.shape[:-1], -1)
+
+
+class _Batched(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, kernels: ModuleType, a: Tensor, b: Tensor) -> Tensor:
+        ctx.save_for_backward(a, b)
+        return kernels.batched_matmul(a, b)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (a, b), (_, wants_a, wants_b) = ctx.saved_tensors, ctx.needs_input_grad
+        return None, bmm(grad, b.mT) if wants_a else None, bmm(a.mT, grad) if wants_b else None
+
+
+def bmm(a: Tensor, b: Tensor) -> Tensor:
+    """As `torch.bmm`, for a few large products."""
+    kernels = dense_kernels(a)
+    if kernels is None or (b.dtype, b.shape[:-1]) != (a.dtype, a.shape[::2]):
+        return torch.bmm(a, b)
+    return call(_Batched, kernels, a, b)
 
 
 class _Dropout(torch.autograd.Function):
@@ -80,7 +100,7 @@ def draw_seed() -> int:
 
 def dropout(x: Tensor, p: float, training: bool = True) -> Tensor:
     """As `torch.nn.functional.dropout`."""
-    kernels = _dense_kernels(x) if training and 0 < p < 1 else None
+    kernels = dense_kernels(x) if training and 0 < p < 1 else None
     return F.dropout(x, p, training) if kernels is None else _Dropout.apply(kernels, x, p)
 
 

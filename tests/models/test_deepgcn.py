@@ -1,5 +1,6 @@
 import pytest
 import torch
+from torch.nn.utils import prune
 
 from erc_graph import InputError, build_dialogue_graph, create_model, ops
 
@@ -117,6 +118,18 @@ def test_multimodal_transformer_matches_torch_attention():
     expected = [transformer_by_hand(mult, dialogue) for dialogue in dialogues_of(features)]
     out = mult(features, ops.Ragged(LENGTHS))
     torch.testing.assert_close(out, torch.cat(expected), atol=1e-4, rtol=1e-4)
+
+
+def test_multimodal_transformer_calls_a_layer_that_is_hooked_or_pruned():
+    features, mult = random_features(10), small("deepgcn-mult").fusion
+    before, calls = mult(features, ops.Ragged(LENGTHS)), []
+    layer = mult.cross["audio_to_text"].layers[1]
+    layer.feed_forward[1].register_forward_hook(lambda *call: calls.append(call))
+    torch.testing.assert_close(mult(features, ops.Ragged(LENGTHS)), before, atol=1e-4, rtol=1e-4)
+    assert len(calls) == 1
+    prune.l1_unstructured(layer.output, "weight", 0.9)
+    expected = torch.cat([transformer_by_hand(mult, each) for each in dialogues_of(features)])
+    torch.testing.assert_close(mult(features, ops.Ragged(LENGTHS)), expected, atol=1e-4, rtol=1e-4)
 
 
 def test_heads_must_divide_the_width():

@@ -22,16 +22,22 @@ _LN2_LOW = np.float32(math.log(2) - 355 / 512)
 
 
 @device_function(float32(float32))
-def sigmoid(x: float) -> float:
+def exp(x: float) -> float:
+    """Constant beyond 80 on either side."""
     limit = np.float32(80)
-    power = limit if x < -limit else -limit if x > limit else -x
+    power = -limit if x < -limit else limit if x > limit else x
     twos = np.floor(power * np.float32(1 / math.log(2)) + np.float32(0.5))
     rest = power - twos * _LN2_HIGH - twos * _LN2_LOW
     series = ZERO
     for coefficient in _EXP_SERIES:
         series = series * rest + coefficient
     exponent = np.int32(twos if twos == twos else ZERO)
-    return ONE / (ONE + series * np.int32((exponent + 127) << 23).view(np.float32))
+    return series * np.int32((exponent + 127) << 23).view(np.float32)
+
+
+@device_function(float32(float32))
+def sigmoid(x: float) -> float:
+    return ONE / (ONE + exp(-x))
 
 
 @device_function(float32(float32))

@@ -100,3 +100,10 @@ def matmul(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     """`a @ b + bias`."""
     offsets = NO_BIAS if bias is None else array(bias.contiguous())
     return torch.from_numpy(matmul_into(empty(len(a), b.size(1)), array(a), array(b), offsets))
+
+
+def batched_matmul(a: Tensor, b: Tensor) -> Tensor:
+    out = empty(*a.shape[:2], b.size(2))
+    for each in zip(out, array(a), array(b), strict=True):
+        matmul_into(*each)
+    return torch.from_numpy(out)
