@@ -1,6 +1,7 @@
 """Text features of a turn that is read in its conversation."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -10,16 +11,19 @@ import numpy as np
 
 from erc_graph.errors import InputError
 from erc_graph.features.language import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
+from erc_graph.features.store import digest
 from erc_graph.features.text import TextEncoder
+from erc_graph.files import atomic_path, cache_dir
+from erc_graph.portable.encoder import OnnxEncoder
 from erc_graph.portable.live import LiveText
 from erc_graph.portable.windows import TokenWindow
 
 if TYPE_CHECKING:
     from erc_graph.ops.window_reader import WindowReader
-    from erc_graph.portable.encoder import OnnxEncoder
 
 # As shares of the depth. The lowest layers know only words, and the highest serve pretraining.
 _LOWEST, _HIGHEST = 5 / 12, 10 / 12
+_MEASURED = (ENGLISH_ENCODER, MULTILINGUAL_ENCODER)
 
 
 class Turn(NamedTuple):
@@ -54,16 +58,17 @@ class ContextEncoder(TextEncoder):
         precision: str | None = None,
     ) -> None:
         super().__init__(model, layers, revision, device)
-        is_measured = self.name in (ENGLISH_ENCODER, MULTILINGUAL_ENCODER)
-        self.precision = precision or ("int8" if is_measured else "float32")
-        if self.precision not in ("float32", "int8"):
+        if precision not in (None, "float32", "int8"):
             raise InputError(f"{self.name}: precision must be float32 or int8, got {precision!r}")
-        self.int8, self.past_only = self.precision == "int8", bool(past_only)
+        self.int8 = precision == "int8" if precision else self.name in _MEASURED
+        self.past_only = bool(past_only)
+        self._in_int8: OnnxEncoder | None = None
         self._last: tuple[Sequence[str], list[TokenWindow]] = (), []
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {**super().settings, "past_only": self.past_only, "precision": self.precision}
+        own = {"past_only": self.past_only} | ({"precision": "int8"} if self.int8 else {})
+        return super().settings | own
 
     def default_layers(self) -> Sequence[int]:
         depth = self.outline.get("num_hidden_layers") or self.config.num_hidden_layers
@@ -97,14 +102,31 @@ class ContextEncoder(TextEncoder):
         """The start of a conversation that is read a turn at a time, and so past-only."""
         return int8.live() if (int8 := self._quantized()) else self.reader.live(self.layers)
 
-    def _quantized(self) -> "OnnxEncoder | None":
-        return self.reader.int8(self.past_only, self.layers) if self.int8 else None
+    def _quantized(self) -> OnnxEncoder | None:
+        """Its graph is cached, which spares later processes the seconds of loading the model."""
+        if self._in_int8 or not self.int8:
+            return self._in_int8
+        from erc_graph.ops import onnx  # slow to import
+
+        if not onnx.gains_by_int8(self.outline, self.device):
+            return None
+        key = digest(onnx.graph_version().hex(), self.revision, self.layers, self.past_only)
+        file = cache_dir() / "encoders" / f"{key.hex()}.onnx"
+        try:
+            self._in_int8 = OnnxEncoder(file.read_bytes())
+        except Exception:  # absent or damaged; ONNX Runtime's errors have no base of their own
+            graph = onnx.encoder_graph(self.reader, self.past_only, self.layers)
+            self._in_int8 = OnnxEncoder(graph)
+            with suppress(InputError), atomic_path(file) as scratch:  # the cache may be read-only
+                scratch.write_bytes(graph)
+        return self._in_int8
 
     def _windows(self, lines: Sequence[str], asked: set[int], first: int) -> Iterator[TokenWindow]:
         """Those of a dialogue that own a turn that is asked for."""
         known, windows = self._last
         if lines != known:  # a long dialogue spans many calls
-            windows = list(self.reader.tokenizer.windows(lines, [len(lines)], self.past_only))
+            tokenizer = (self._in_int8 or self.reader).tokenizer
+            windows = list(tokenizer.windows(lines, [len(lines)], self.past_only))
             self._last = lines, windows
         return (each.after(first) for each in windows if not asked.isdisjoint(each.turns[each.own]))
 

@@ -2,14 +2,16 @@
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from erc_graph.errors import InputError
+
+T = TypeVar("T")
 
 
 class Clip(NamedTuple):
@@ -59,13 +61,14 @@ class ClipExtractor(Extractor):
         """The clip's vector. Raises `Missing` if it has none."""
 
     def extract(self, inputs: Sequence[Clip]) -> list[np.ndarray | Missing]:
-        results: list[np.ndarray | Missing] = []
-        for clip in inputs:
-            try:
-                results.append(self.extract_clip(clip))
-            except Missing as missing:
-                results.append(Missing(str(missing)))  # a traceback would keep the frames alive
-        return results
+        return [or_missing(self.extract_clip, clip) for clip in inputs]
+
+
+def or_missing(read: Callable[[Clip], T], clip: Clip) -> T | Missing:
+    try:
+        return read(clip)
+    except Missing as missing:
+        return Missing(str(missing))  # a traceback would keep the frames alive
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -18,6 +18,12 @@ from erc_graph.io.vectors import in_column_order
 
 log = logging.getLogger(__name__)
 
+# What it means when a record lacks these settings.
+_UNRECORDED: dict[str, dict[str, Any]] = {
+    "context-encoder": {"precision": "float32"},
+    "face-encoder": {"fast": False},
+}
+
 
 class FeatureReader:
     """Repeats a recorded extraction on new corpora, keeping the models loaded between calls.
@@ -131,7 +137,7 @@ def _rebuild(modality: str, source: Mapping[str, Any], spec: Spec | None, device
             f"the run's {modality} features came from your own {_summary(source)}; "
             f"pass it again as extractors={{{modality!r}: ...}}"
         )
-    recorded = {"kind": source["kind"], **source["settings"]}
+    recorded = {"kind": source["kind"], **_UNRECORDED.get(source["kind"], {}), **source["settings"]}
     if spec is None:
         return create_extractor(modality, recorded, device)
     if isinstance(spec, str | Path) and "revision" in recorded and Path(spec).is_dir():

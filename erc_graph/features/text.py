@@ -69,7 +69,7 @@ class TextEncoder(PretrainedExtractor):
 
     @property
     def width(self) -> int:
-        return self.config.hidden_size
+        return self.outline.get("hidden_size") or self.config.hidden_size
 
     def extract(self, inputs: Sequence[str]) -> np.ndarray:
         return self.extract_layers(inputs).mean(axis=1)

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from ..ops.window_reader import WindowReader
+from ..portable.encoder import OnnxEncoder
 from ..portable.live import LiveText
 from ..portable.windows import TokenWindow
 
@@ -34,12 +35,13 @@ class DialogueEncoder(torch.nn.Module):
         self.frozen = [transformer.embeddings, *layers[:frozen_layers]]
         transformer.requires_grad_(False)
         layers[frozen_layers:].requires_grad_(True)
+        self._quantized: dict[bool, OnnxEncoder] = {}
         self.register_load_state_dict_pre_hook(_forget_int8)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
         if mode:
-            self.reader.forget_int8()
+            self._quantized.clear()
         for module in self.frozen:
             module.eval()
         return self
@@ -53,8 +55,8 @@ class DialogueEncoder(torch.nn.Module):
         """
         windows = self.reader.tokenizer.windows(lines, lengths, past_only)
         if torch.is_grad_enabled():
-            self.reader.forget_int8()
-        elif self.int8 and not self.training and (int8 := self.reader.int8(past_only)):
+            self._quantized.clear()
+        elif not self.training and (int8 := self._in_int8(past_only)):
             means = int8.means(windows, range(len(lines)), torch.get_num_threads())
             return self.normalize(torch.from_numpy(means))
         total = torch.zeros(len(lines), self.width, device=self.transformer.device)
@@ -71,7 +73,19 @@ class DialogueEncoder(torch.nn.Module):
 
     def live(self) -> LiveText:
         """The start of a conversation that is read a turn at a time. `normalize` what it gives."""
-        return ((self.int8 and self.reader.int8(True)) or self.reader).live()
+        return (self._in_int8(True) or self.reader).live()
+
+    def _in_int8(self, past_only: bool) -> OnnxEncoder | None:
+        """The weights are quantised on first use, and again after training or loading."""
+        if not self.int8:
+            return None
+        from ..ops import onnx  # slow to import
+
+        if not onnx.gains_by_int8(vars(self.transformer.config), self.transformer.device):
+            return None
+        if not self._quantized.get(past_only):
+            self._quantized[past_only] = OnnxEncoder(onnx.encoder_graph(self.reader, past_only))
+        return self._quantized[past_only]
 
     def _read(self, windows: list[TokenWindow], past_only: bool) -> tuple[Tensor, Tensor]:
         with torch.autocast(self.transformer.device.type, torch.bfloat16, enabled=self.bf16):
@@ -79,4 +93,4 @@ class DialogueEncoder(torch.nn.Module):
 
 
 def _forget_int8(encoder: DialogueEncoder, *loading: Any) -> None:
-    encoder.reader.forget_int8()
+    encoder._quantized.clear()

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from ..constants import ENCODER_FAMILIES
 from ..errors import InputError
-from ..portable.encoder import OnnxEncoder
 from ..portable.live import LiveText
 from ..portable.windows import DialogueTokenizer, TokenWindow
 from .packed_attention import pack_attention
@@ -36,7 +35,6 @@ class WindowReader:
         self.blocks = next(m for m in transformer.modules() if isinstance(m, torch.nn.ModuleList))
         transformer.pooler = None
         pack_attention(transformer)
-        self._int8: dict[tuple, OnnxEncoder | None] = {}
 
     def passes(self, windows: Iterable[TokenWindow]) -> Iterator[list[TokenWindow]]:
         """Runs of windows, each few enough to read at once."""
@@ -74,22 +72,6 @@ class WindowReader:
             return self._states([window], True, layers, seen, memory).float().cpu().numpy(), memory
 
         return LiveText(self.tokenizer, read_on)
-
-    def int8(self, past_only: bool, layers: Sequence[int] = ()) -> OnnxEncoder | None:
-        """The encoder quantised, as its weights first were; `None` where that is no faster."""
-        from . import onnx  # slow to import
-
-        transformer, key = self.transformer, (past_only, *layers)
-        if transformer.device.type != "cpu" or not onnx.is_supported(transformer.config):
-            return None
-        if self._int8.get(key) is None and onnx.has_int8():
-            graph = onnx.encoder_graph(self, past_only, layers)
-            self._int8[key] = OnnxEncoder(graph, self.tokenizer)
-        return self._int8.get(key)
-
-    def forget_int8(self) -> None:
-        """The weights are about to change."""
-        self._int8.clear()
 
     def _states(
         self,

@@ -30,12 +30,17 @@ class OnnxEncoder:
     """Reads each window on its own, so nothing is padding and no answer depends on a batch.
 
     Args:
-        model: An encoder's graph, or the path of its file.
-        tokenizer: The encoder's.
+        model: An encoder's graph, which holds its tokenizer too, or the path of that file.
     """
 
-    def __init__(self, model: bytes | str, tokenizer: DialogueTokenizer) -> None:
-        self.session, self.tokenizer = open_session(model), tokenizer
+    def __init__(self, model: bytes | str) -> None:
+        from tokenizers import Tokenizer
+
+        self.session = open_session(model)
+        about = self.session.get_modelmeta().custom_metadata_map
+        self.tokenizer = DialogueTokenizer(
+            Tokenizer.from_str(about["tokenizer"]), int(about["window"])
+        )
         self._no_past = {
             each.name: np.zeros((*each.shape[:2], 0, each.shape[3]), np.float32)
             for each in self.session.get_inputs()

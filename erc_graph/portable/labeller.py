@@ -11,7 +11,6 @@ import numpy as np
 
 from .encoder import OnnxEncoder, open_session
 from .lines import Line, as_integer, dialogue_lines, fold, tidy
-from .windows import DialogueTokenizer
 
 FORMAT, FORMAT_VERSION = "erc_graph export", 1
 
@@ -31,8 +30,6 @@ class Labeller:
     """
 
     def __init__(self, folder: str | os.PathLike[str], threads: int | None = None) -> None:
-        from tokenizers import Tokenizer
-
         folder = Path(folder).expanduser()
         self.about = about = json.loads((folder / "labeller.json").read_bytes())
         if about["format_version"] > FORMAT_VERSION:
@@ -40,10 +37,7 @@ class Labeller:
         self.label_names: list[str] = about["label_names"]
         self.threads = threads or _processors()
         self._roles = {fold(role): number for number, role in enumerate(about["roles"] or (), 1)}
-        tokenizer = DialogueTokenizer(
-            Tokenizer.from_file(str(folder / "tokenizer.json")), about["window"]
-        )
-        self._encoder = OnnxEncoder(str(folder / "encoder.onnx"), tokenizer)
+        self._encoder = OnnxEncoder(str(folder / "encoder.onnx"))
         self._graph = open_session(str(folder / "graph.onnx"))
 
     def predict(self, data: Sequence[Any]) -> list[Any]:

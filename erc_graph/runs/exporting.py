@@ -57,7 +57,7 @@ def _contents(predictor: Predictor) -> dict[str, bytes]:
             "train one on text with the default encoder, --fast or --finetune"
         )
     after, reader = AfterEncoder(predictor), encoder.reader
-    if not onnx.is_supported(reader.transformer.config):
+    if not onnx.is_supported(vars(reader.transformer.config)):
         raise InputError("the text encoder cannot be exported, since its activation is not GELU")
     if 4 * reader.transformer.num_parameters() > _MAX_BYTES * (3 if encoder.int8 else 1):
         raise InputError("the text encoder would pass ONNX's limit of 2 GB; use a smaller one")
@@ -71,7 +71,6 @@ def _contents(predictor: Predictor) -> dict[str, bytes]:
         "offsets": predictor.target.offsets,
         "roles": predictor.run.roles,
         "past_only": past_only,
-        "window": reader.tokenizer.size,
         "max_turns": MAX_UTTERANCES,
     }
     code = [each for each in files("erc_graph.portable").iterdir() if each.name.endswith(".py")]
@@ -82,7 +81,6 @@ def _contents(predictor: Predictor) -> dict[str, bytes]:
         "encoder.onnx": onnx.encoder_graph(
             reader, past_only, frozen.layers if frozen else (), encoder.int8
         ),
-        "tokenizer.json": reader.tokenizer.tokenizer.to_str().encode(),
         _ABOUT: json.dumps(about, indent=2).encode(),
     }
 

@@ -1,33 +1,44 @@
 """A BERT-like encoder as an ONNX graph that reads one window.
 
-The graph is written out, since this happens whenever a run loads, and tracing takes many seconds.
+It is written out, since a fast run does this whenever it loads, and tracing takes many seconds.
 """
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
-from onnx import TensorProto
+from onnx import TensorProto, helper
 from torch.nn import LayerNorm, Linear
 
+from ..window_reader import WindowReader
 from .builder import Builder, Shape
-from .quantization import Int8Products
-
-if TYPE_CHECKING:
-    from ..window_reader import WindowReader
+from .quantization import Int8Products, has_int8
 
 _ACTIVATIONS = {"gelu": ".BiasGelu", "gelu_new": ".FastGelu", "gelu_pytorch_tanh": ".FastGelu"}
 
 
-def is_supported(config: Any) -> bool:
-    """Whether a model that `WindowReader` takes has a graph here."""
+def is_supported(config: Mapping[str, Any]) -> bool:
+    """Whether there is a graph here for a model that `WindowReader` takes."""
     return _activation(config) in _ACTIVATIONS
 
 
+def gains_by_int8(config: Mapping[str, Any], device: object) -> bool:
+    return str(device) == "cpu" and is_supported(config) and has_int8()
+
+
+def graph_version() -> bytes:
+    """Changes with anything that shapes a graph."""
+    sources = sorted(files(__package__).iterdir(), key=str)
+    return hashlib.sha256(
+        b"".join(each.read_bytes() for each in sources if each.is_file())
+    ).digest()
+
+
 def encoder_graph(
-    reader: "WindowReader", past_only: bool, layers: Sequence[int] = (), int8: bool = True
+    reader: WindowReader, past_only: bool, layers: Sequence[int] = (), int8: bool = True
 ) -> bytes:
     """The graph that `portable.OnnxEncoder` runs. The arguments are those of `reader.read`."""
     graph, transformer = Builder(), reader.transformer
@@ -36,6 +47,8 @@ def encoder_graph(
     states = [writer.embeddings(transformer, tokens, positions, reader.first_position)]
     for block in reader.blocks:
         states.append(writer.block(states[-1], block))
+    about = {"tokenizer": reader.tokenizer.tokenizer.to_str(), "window": str(reader.tokenizer.size)}
+    helper.set_model_props(graph.model, about)
     mean = graph("Mean", *(states[layer] for layer in layers or [-1]))
     return graph.finish({"states": (mean, ["new", transformer.config.hidden_size])} | writer.kept)
 
@@ -71,7 +84,7 @@ class _Writer:
         first, second = _parts(block, LayerNorm)
         attended = self.attention(*self.linear(x, query, key, value))
         x = self.norm(first, x, *self.linear(attended, out))
-        wide = self.graph(_ACTIVATIONS[_activation(self.config)], *self.linear(x, up))
+        wide = self.graph(_ACTIVATIONS[_activation(vars(self.config))], *self.linear(x, up))
         return self.norm(second, x, *self.linear(wide, down))
 
     def attention(self, projected: str, bias: np.ndarray) -> str:
@@ -108,7 +121,7 @@ class _Writer:
         return graph("LayerNormalization", total, *affine, epsilon=layer.eps)
 
 
-def _samples(reader: "WindowReader") -> dict[Linear, np.ndarray]:
+def _samples(reader: WindowReader) -> dict[Linear, np.ndarray]:
     """What each linear layer is given in one made-up conversation, the same for all data."""
     lines = files(__package__).joinpath("sample.txt").read_text("utf-8").splitlines()
     samples: dict[Linear, np.ndarray] = {}
@@ -125,8 +138,8 @@ def _samples(reader: "WindowReader") -> dict[Linear, np.ndarray]:
     return samples
 
 
-def _activation(config: Any) -> str:
-    return getattr(config, "hidden_act", None) or config.activation
+def _activation(config: Mapping[str, Any]) -> str:
+    return config.get("hidden_act") or config.get("activation", "gelu")
 
 
 def _parts(module: torch.nn.Module, kind: type) -> list[Any]:
