@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .. import ops
 from .dense import Dropout, Linear
 from .modules import has_hooks
 
@@ -29,6 +30,6 @@ def side_by_side(layers: Sequence[Any], x: Tensor) -> Tensor:
             weight = torch.stack([each.weight for each in layers])
             bias = torch.stack([each.bias for each in layers])[:, None]
             if kind is Linear:
-                return torch.baddbmm(bias, x, weight.mT)
+                return ops.bmm(x, weight.mT) + bias
             return torch.addcmul(bias, F.layer_norm(x, x.shape[2:], eps=first.eps), weight[:, None])
     return torch.stack([layer(rows) for layer, rows in zip(layers, x, strict=True)])

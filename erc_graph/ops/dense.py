@@ -74,7 +74,7 @@ class _Batched(torch.autograd.Function):
 
 
 def bmm(a: Tensor, b: Tensor) -> Tensor:
-    """As `torch.bmm`, for a few large products."""
+    """As `torch.bmm`."""
     kernels = dense_kernels(a)
     if kernels is None or (b.dtype, b.shape[:-1]) != (a.dtype, a.shape[::2]):
         return torch.bmm(a, b)

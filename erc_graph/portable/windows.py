@@ -45,7 +45,8 @@ class DialogueTokenizer:
         # JSON admits half an emoji, which the tokenizer refuses.
         texts = [line.encode(errors="replace").decode().translate(_PLAIN_QUOTES) for line in lines]
         self.tokenizer.encode_special_tokens = True  # a typed "</s>" stays text; copies forget it
-        encoded = self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)
+        # One by one, since a batch would wait for threads of its own while ours keep all cores.
+        encoded = (self.tokenizer.encode(text, add_special_tokens=False) for text in texts)
         return [[*line.ids, self.separator] for line in encoded]
 
     def windows(

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import math
 import multiprocessing
 import os
 import threading
@@ -28,6 +29,7 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 _OTHER_PARALLEL_PASSES = ("comprehension", "reduction", "setitem", "numpy", "stencil", "fusion")
+_MAPPED_ANEW = 2**22  # values
 
 CPU_FEATURES = numba.config.CPU_FEATURES
 if CPU_FEATURES is None:
@@ -139,7 +141,11 @@ def array(tensor: Tensor) -> np.ndarray:
 
 
 def empty(*shape: int) -> np.ndarray:
-    return torch.empty(shape, dtype=torch.float32, device="cpu").numpy()  # aligned, unlike NumPy's
+    """Aligned for vectors. The system maps a large array anew, for which NumPy asks huge pages."""
+    if (size := math.prod(shape)) < _MAPPED_ANEW:
+        return torch.empty(shape, dtype=torch.float32, device="cpu").numpy()
+    room = np.empty(size + 16, np.float32)
+    return room[-room.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 
 @device_function()

@@ -102,8 +102,22 @@ def matmul(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     return torch.from_numpy(matmul_into(empty(len(a), b.size(1)), array(a), array(b), offsets))
 
 
+def _batched_on_threads(out: Array, a: Array, b: Array, parts: int) -> None:
+    for part in prange(parts):
+        first, last = share(len(out), part, parts)
+        for each in range(first, last):
+            for start in range(0, out.shape[1], _ROWS_PER_PASS):
+                rows = slice(start, start + _ROWS_PER_PASS)
+                multiply(out[each, rows], a[each, rows], b[each], 1.0, False)
+
+
+@cache
+def _batched() -> Any:
+    return kernel(_batched_on_threads, void(*[float32[:, :, :]] * 3, int64))
+
+
 def batched_matmul(a: Tensor, b: Tensor) -> Tensor:
+    """A thread takes whole matrices, so that it reads each from end to end."""
     out = empty(*a.shape[:2], b.size(2))
-    for each in zip(out, array(a), array(b), strict=True):
-        matmul_into(*each)
+    _batched()(out, array(a), array(b if 1 in b.stride()[1:] else b.contiguous()), num_parts())
     return torch.from_numpy(out)
