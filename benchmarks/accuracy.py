@@ -25,6 +25,7 @@ VARIANTS = {
     "balanced": {"balanced": True},
     "past-only": {"past_only": True},
     "finetune": {"finetune": True},
+    "fast": {"fast": True},
     "0.1.0": {"paper": True},  # with the features of `first_release`
 }
 

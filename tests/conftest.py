@@ -8,6 +8,8 @@ import torch
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 # Triton reads this once, when a kernel is defined.
 if not torch.cuda.is_available():
     os.environ.setdefault("TRITON_INTERPRET", "1")

@@ -11,6 +11,8 @@ from erc_graph.nn import ModalityTopics
 
 # Published batch sizes would give a small table one step an epoch, and stop before it has learnt.
 STEPS_AN_EPOCH = 16
+# A narrow encoder needs about this many to learn from its teacher, however few the dialogues.
+LEAST_FAST_STEPS = 400
 
 
 def resolve(
@@ -30,6 +32,9 @@ def resolve(
     settings = dict(Config(**reduce(merge, [*implied(given, corpus), given.given], {})))
     if not corpus and "batch_size" not in given.given:
         settings["batch_size"] = min(settings["batch_size"], math.ceil(dialogues / STEPS_AN_EPOCH))
+    if given.fast and "epochs" not in given.given:
+        steps = math.ceil(dialogues / settings["batch_size"])
+        settings["epochs"] = max(settings["epochs"], math.ceil(LEAST_FAST_STEPS / max(steps, 1)))
     if given.model != CUSTOM:
         topics = settings["model_options"].pop("topicdiff", given.topicdiff)
         if topics is True or isinstance(topics, dict):

@@ -1,7 +1,6 @@
 """A narrow encoder learns from the default one as well as from the labels."""
 
 import logging
-import os
 from dataclasses import replace
 from typing import Any
 
@@ -26,7 +25,7 @@ from erc_graph.training.task import Task, groups_of
 logger = logging.getLogger(__name__)
 
 # Beside the labels' loss, at 1. Chosen on MELD's validation split.
-_ANSWERS_WEIGHT, _FEATURES_WEIGHT = float(os.environ.get("KD", 3)), float(os.environ.get("FD", 20))
+_ANSWERS_WEIGHT, _FEATURES_WEIGHT = 3.0, 20.0
 
 
 def with_lessons(data: PreparedData, config: Config) -> PreparedData:

@@ -61,6 +61,19 @@ def test_an_unknown_feature_set_is_refused():
         OpenSmile("is99")
 
 
+def test_fast_faces_are_nearly_the_exact_ones_and_earlier_runs_keep_those(tmp_path, models):
+    frames = [face_frame(60), face_frame(250), 0 * face_frame()]
+    clips = [Clip(write_media(tmp_path / f"{i}.mp4", frames=[f] * 5)) for i, f in enumerate(frames)]
+    fast, exact = (FaceEncoder(models["visual"], fast=on).extract(clips) for on in (True, False))
+    assert str(fast[2]) == str(exact[2]) == "no face is in view"
+    for found, expected in zip(fast[:2], exact, strict=False):
+        assert np.corrcoef(found, expected)[0, 1] > 0.95
+    sizes = [len(FaceEncoder(fast=on).crop_face(frames[1])) for on in (True, False)]
+    assert sizes[0] == pytest.approx(sizes[1], rel=0.1)
+    source = {"kind": "face-encoder", "settings": {"model": "facebook/dinov2-small"}, "width": 384}
+    assert FaceEncoder().fast and not FeatureReader({"visual": source}).extractors["visual"].fast
+
+
 def test_the_face_is_cropped_and_frames_without_one_are_skipped(tmp_path, models):
     encoder = FaceEncoder(models["visual"])
     for x in 60, 250:

@@ -105,7 +105,7 @@ def test_a_report_hides_a_turn_from_the_encoder_too(encoder, tmp_path, monkeypat
     run = eg.train(toy_table(), config=QUICK | {"extractors": {"text": str(encoder)}, "epochs": 1})
     read, extract = [], ContextEncoder.extract
     monkeypatch.setattr(
-        ContextEncoder, "extract", lambda e, x, *a: read.append(x[0].lines) or extract(e, x, *a)
+        ContextEncoder, "extract", lambda e, x: read.append(x[0].lines) or extract(e, x)
     )
     eg.write_report(run, pd.DataFrame(TURNS, columns=["speaker", "text"]), tmp_path / "page.html")
     assert {lines.index("") for lines in read if "" in lines} == {0, 1, 2, 3}

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+import torch
 from encoders import save_text_encoder
+from torch_geometric.nn import GCN2Conv
 from toy import QUICK, toy_table
 
 import erc_graph as eg
@@ -43,9 +45,42 @@ def test_every_past_only_model_streams_its_offline_answers(data, model):
     assert_streams_as_offline(eg.train(data, model=model, past_only=True), conversation())
 
 
+@pytest.mark.parametrize("model", ABLE)
+def test_a_late_turn_takes_no_more_rows_through_the_layers_than_an_early_one(data, model):
+    predictor, rows = eg.train(data, model=model, past_only=True), []
+    for layer in predictor.model.modules():
+        if isinstance(layer, torch.nn.Linear):
+            layer.register_forward_hook(lambda _, x, out: rows.append(len(out)))
+    stream, turns, most = predictor.stream(), conversation(150), []
+    live = []
+    for turn in turns:
+        rows.clear()
+        live.append(stream.predict(turn))
+        most.append(max(rows))
+    assert max(most) <= (3 * 40 if model in ("cmn", "icon") else 1)  # each speaker's history
+    np.testing.assert_allclose(numbers(live), numbers(predictor.predict(turns)), atol=1e-4)
+
+
+class RunningMean(torch.nn.Module):
+    def __init__(self, in_channels, num_classes):
+        super().__init__()
+        self.head = torch.nn.Linear(in_channels["text"], num_classes)
+
+    def forward(self, graph):
+        parts = self.head(graph.text).split([spec.length for spec in graph.specs])
+        return torch.cat([x.cumsum(0) / (1 + torch.arange(len(x)))[:, None] for x in parts])
+
+
+def test_a_model_or_layer_of_ones_own_reads_the_whole_conversation(data):
+    assert_streams_as_offline(eg.train(data, model=RunningMean, past_only=True), conversation())
+    predictor = eg.train(data, past_only=True)
+    predictor.model.gcn.convs[0] = GCN2Conv(predictor.model.gcn.convs[0].channels, 0.1)
+    assert_streams_as_offline(predictor, conversation())
+
+
 def test_with_a_window_topics_and_a_reload(data, tmp_path):
     eg.train(data, tmp_path / "run", window=(2, 0), topicdiff=True)
-    turns = conversation()
+    turns = conversation(40)
     turns[5]["speaker"] = f" {turns[0]['speaker'].upper()}"
     assert_streams_as_offline(eg.load(tmp_path / "run"), turns)
 

@@ -1,10 +1,4 @@
-"""Linear layers in int8, with a scale for each token, so that no token affects another's rounding.
-
-A few of a transformer's channels are far larger than the rest, and would take all of the 8 bits.
-So each is first centred and evened out against its weights (SmoothQuant, Xiao et al. 2023), and
-then mixed with its neighbours by a Hadamard matrix (QuaRot, Ashkboos et al. 2024). The weights
-get the inverse of both.
-"""
+"""Linear layers in int8. Each token has a scale of its own, so none affects another's rounding."""
 
 import math
 from functools import cache
@@ -47,26 +41,35 @@ class Int8Products:
         self.zero = graph("Cast", middle, to=TensorProto.UINT8)
         self.zeros = graph("Expand", self.zero, graph("Shape", tokens))
 
-    def __call__(
-        self, x: str, weight: np.ndarray, bias: np.ndarray, sample: np.ndarray
-    ) -> tuple[str, np.ndarray]:
-        """`x @ weight.T + bias` as a value and what is still to add. `sample` is a usual `x`."""
-        graph, width = self.graph, weight.shape[1]
-        block = math.gcd(width, _BLOCK)
-        mixing = hadamard(block, np.float32) / np.float32(math.sqrt(block))
-        mean, spread, size = sample.mean(0), sample.std(0), np.linalg.norm(weight, axis=0)
-        gain = np.sqrt(_floored(size) / _floored(spread))
-        mixed = ((weight / gain).reshape(-1, block) @ mixing).reshape(weight.shape)
-        steps = _floored(np.abs(mixed).max(1), 0) / 127
-        whole = np.rint(mixed / steps[:, None]).astype(np.int8)
-
-        x = graph("Reshape", graph("Mul", graph("Sub", x, mean), gain), [-1, block])
-        x = graph("Reshape", graph("MatMul", x, mixing), [-1, width])
+    def __call__(self, x: str, weight: np.ndarray) -> str:
+        """`x @ weight.T`."""
+        graph, steps = self.graph, _floored(np.abs(weight).max(1), 0) / 127
+        whole = np.rint(weight / steps[:, None]).astype(np.int8)
         largest = graph("Max", graph("ReduceMax", graph("Abs", x), [1]), np.float32(1e-20))
         scale = graph("Mul", largest, self.step)
         x = graph("QuantizeLinear", x, graph("Squeeze", scale, [1]), self.zeros, axis=0)
         x = graph(".MatMulIntegerToFloat", x, whole.T, np.float32(1), steps, self.zero)
-        return graph("Mul", x, scale), bias + weight @ mean
+        return graph("Mul", x, scale)
+
+
+def evened_out(
+    graph: Builder, x: str, weight: np.ndarray, bias: np.ndarray, sample: np.ndarray
+) -> tuple[str, np.ndarray, np.ndarray]:
+    """The input, weight and bias of the same layer, made easier to round. `sample` is a usual `x`.
+
+    A few of a transformer's channels are far larger than the rest, and would take all 8 bits. So
+    each is centred and balanced against its weights, as in SmoothQuant, and then mixed with its
+    neighbours by a Hadamard matrix, as in QuaRot.
+    """
+    width = weight.shape[1]
+    block = math.gcd(width, _BLOCK)
+    mixing = hadamard(block, np.float32) / np.float32(math.sqrt(block))
+    mean, spread, size = sample.mean(0), sample.std(0), np.linalg.norm(weight, axis=0)
+    gain = np.sqrt(_floored(size) / _floored(spread))
+    x = graph("Reshape", graph("Mul", graph("Sub", x, mean), gain), [-1, block])
+    x = graph("Reshape", graph("MatMul", x, mixing), [-1, width])
+    mixed = (weight / gain).reshape(-1, block) @ mixing
+    return x, mixed.reshape(weight.shape), bias + weight @ mean
 
 
 def _floored(sizes: np.ndarray, share: float = 0.1) -> np.ndarray:

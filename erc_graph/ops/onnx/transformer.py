@@ -15,8 +15,10 @@ from torch.nn import LayerNorm, Linear
 
 from ..window_reader import WindowReader
 from .builder import Builder, Shape
-from .quantization import Int8Products, has_int8
+from .quantization import Int8Products, evened_out, has_int8
 
+# An encoder no wider than this loses little to rounding, and a sixth of its speed to `evened_out`.
+_NARROW = 384
 _ACTIVATIONS = {"gelu": ".BiasGelu", "gelu_new": ".FastGelu", "gelu_pytorch_tanh": ".FastGelu"}
 
 
@@ -43,7 +45,9 @@ def encoder_graph(
     """The graph that `portable.OnnxEncoder` runs. The arguments are those of `reader.read`."""
     graph, transformer = Builder(), reader.transformer
     tokens, positions = (graph.input(name, np.int64, ["new"]) for name in ("tokens", "positions"))
-    writer = _Writer(graph, tokens, _samples(reader) if int8 else {}, transformer.config, past_only)
+    samples = _samples(reader) if int8 and transformer.config.hidden_size > _NARROW else {}
+    products = Int8Products(graph, tokens) if int8 else None
+    writer = _Writer(graph, products, samples, transformer.config, past_only)
     states = [writer.embeddings(transformer, tokens, positions, reader.first_position)]
     for block in reader.blocks:
         states.append(writer.block(states[-1], block))
@@ -57,13 +61,12 @@ class _Writer:
     def __init__(
         self,
         graph: Builder,
-        tokens: str,
+        int8: Int8Products | None,
         samples: Mapping[Linear, np.ndarray],
         config: Any,
         past_only: bool,
     ) -> None:
-        self.graph, self.samples, self.config = graph, samples, config
-        self.int8 = Int8Products(graph, tokens) if samples else None
+        self.graph, self.int8, self.samples, self.config = graph, int8, samples, config
         self.mask = graph.input("mask", np.float32, ["new", "all"]) if past_only else ""
         self.kept: dict[str, tuple[str, Shape]] = {}
 
@@ -110,9 +113,9 @@ class _Writer:
         """The layers side by side, and their bias, which the next operator adds in passing."""
         weight = np.concatenate([_array(layer.weight) for layer in layers])
         bias = np.concatenate([_array(layer.bias) for layer in layers])
-        if self.int8:
-            return self.int8(x, weight, bias, self.samples[layers[0]])
-        return self.graph("MatMul", x, weight.T), bias
+        if self.samples:
+            x, weight, bias = evened_out(self.graph, x, weight, bias, self.samples[layers[0]])
+        return self.int8(x, weight) if self.int8 else self.graph("MatMul", x, weight.T), bias
 
     def norm(self, layer: LayerNorm, skip: str, x: str, *bias: np.ndarray) -> str:
         graph, affine = self.graph, (_array(layer.weight), _array(layer.bias))

@@ -1,0 +1,77 @@
+"""A narrow encoder that a frozen one teaches."""
+
+import numpy as np
+import pytest
+from encoders import save_text_encoder
+from toy import QUICK, WORDS, toy_table
+
+import erc_graph as eg
+from erc_graph.config import combine, resolve
+from erc_graph.features import HashingEncoder
+from erc_graph.portable import Labeller
+from erc_graph.training import teaching
+from erc_graph.training.linear import with_folds
+
+TABLE = toy_table(30, splits=True)
+CHAT = [{"speaker": "AB"[i % 2], "text": f"it is {w}"} for i, w in enumerate([*WORDS.values()] * 4)]
+
+
+def numbers(predictions):
+    return np.array([list(turn["probabilities"].values()) for turn in predictions])
+
+
+@pytest.fixture
+def settings(tmp_path, monkeypatch):
+    """A tiny student, and a bag of words to teach it."""
+    monkeypatch.setattr("erc_graph.features.extract.default_encoder", lambda _: HashingEncoder(32))
+    return {
+        "fast": True,
+        "finetune": save_text_encoder(tmp_path / "encoder"),
+        "finetune_layers": 2,
+        "finetune_learning_rate": 0.005,
+        "learning_rate": 0.02,
+        "model_options": QUICK["model_options"],
+        "epochs": 12,
+        "device": "cpu",
+    }
+
+
+def test_it_learns_and_answers_alike_when_loaded_streamed_and_exported(settings, tmp_path):
+    run = eg.train(TABLE, tmp_path / "run", settings, past_only=True)
+    assert run.metrics["test"]["weighted_f1"] > 80
+    assert run.metrics["encoder"]["test"]["weighted_f1"] > 80  # which never saw a label
+    assert run.history[-1]["imitation_loss"] < 0.8 * run.history[0]["imitation_loss"]
+
+    loaded, expected = eg.load(tmp_path / "run"), numbers(run.predict(CHAT))
+    assert loaded.model.encoder.int8 and len(loaded.model.encoder.reader.blocks) == 2
+    assert loaded.evaluate(TABLE) == run.metrics["test"] | {"split": "test"}
+    stream, labeller = loaded.stream(), Labeller(eg.export(loaded, tmp_path / "out"))
+    for found in loaded.predict(CHAT), [*map(stream.predict, CHAT)], labeller.predict(CHAT):
+        np.testing.assert_allclose(numbers(found), expected, atol=1e-3)
+
+    further = eg.train(toy_table(5, seed=1), from_run=tmp_path / "run", epochs=1)
+    assert further.config.fast and "teacher_loss" not in further.history[0]
+
+
+def test_the_teacher_knows_only_training_turns_and_labels_the_unlabelled(settings):
+    table = TABLE.assign(label=TABLE["label"].where(TABLE.index % 5 > 0, ""))
+    table.loc[1, "text"] = ""
+    is_train, lessons = (table["split"] == "train").to_numpy(), []
+    for label in ("joy", "anger"):
+        changed = table.assign(label=table["label"].where(is_train, label))
+        data = with_folds(eg.training.prepare(changed, settings, label_names=[*WORDS]))
+        lessons.append(teaching.with_lessons(data, data.resolve(data.config)).dialogues.lesson)
+    np.testing.assert_array_equal(*lessons)
+    assert not lessons[0][~is_train].any()
+    spoken = is_train & (table["text"] != "")
+    taught = np.array([*WORDS])[lessons[0][spoken, :3].argmax(1)]
+    assert taught.tolist() == TABLE["label"][spoken].tolist()
+    assert np.isfinite(eg.train(table, config=settings, epochs=1).history[0]["imitation_loss"])
+
+
+def test_the_switch_comes_and_goes_over_a_runs_settings():
+    plain, fast = (resolve(eg.Config(fast=on), ["text"], "meld", 1000) for on in (False, True))
+    assert fast.finetune is True and fast.finetune_layers == 6
+    assert resolve(combine(plain, {"fast": True}), ["text"], "meld", 1000) == fast
+    assert resolve(combine(fast, {"fast": False}), ["text"], "meld", 1000) == plain
+    assert resolve(eg.Config(fast=True), ["text"], "", 16).epochs > fast.epochs
