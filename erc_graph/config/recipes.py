@@ -21,8 +21,8 @@ FINETUNING: dict[str, Any] = {
 }
 
 FAST: dict[str, Any] = {
-    "epochs": 5,
-    "finetune_learning_rate": 3e-4,
+    "epochs": 7,
+    "finetune_learning_rate": 2.5e-4,
     "finetune_layers": 6,
     "finetune_frozen_layers": 0,
 }

@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -20,6 +19,7 @@ from erc_graph.io.corpus import Corpus
 
 MAX_BYTES_IN_MEMORY = 256 << 20
 _BATCHES_A_CLAIM = 8
+_ROWS_A_COPY = 4096
 
 # A stored value is one of these tags, then little-endian float32 values or a UTF-8 cause.
 _VECTOR, _CAUSE = b"v", b"c"
@@ -31,7 +31,8 @@ def extract_cached(
     """Every turn's vector, and the cause for each row that is left NaN."""
     causes: dict[int, str] = {}
     inputs: dict[bytes, Input] = {}
-    rows: dict[bytes, list[int]] = defaultdict(list)
+    first: dict[bytes, int] = {}  # of the rows that have one input
+    source = np.arange(len(corpus))
     files = Store(folder / "files.sqlite", optional=not must_store)
     every = list(keyed_inputs(corpus, modality, extractor, files))
     for row in corpus.order.tolist():  # so that the turns of a dialogue are extracted together
@@ -39,13 +40,13 @@ def extract_cached(
             causes[row] = str(keyed)
         else:
             inputs.setdefault(*keyed)
-            rows[keyed[0]].append(row)
+            source[row] = first.setdefault(keyed[0], row)
 
     store = Store(folder / f"{identity(describe(extractor))}.sqlite", optional=not must_store)
     vectors = None
     for key, value in _stored_or_extracted(inputs, modality, extractor, store):
         if value.startswith(_CAUSE):
-            causes.update(dict.fromkeys(rows[key], value[1:].decode()))
+            causes[first[key]] = value[1:].decode()
             continue
         vector = np.frombuffer(value, "<f4", offset=1)
         if vectors is None:  # asking the extractor for its width could load a model
@@ -55,9 +56,13 @@ def extract_cached(
                 f"{store.path}: holds {modality} vectors of widths {vectors.shape[1]} and "
                 f"{len(vector)}; put whatever changes the width in the extractor's settings"
             )
-        vectors[rows[key]] = vector
+        vectors[first[key]] = vector
+    repeats = np.flatnonzero(source != np.arange(len(corpus)))
+    causes |= {row: causes[source[row]] for row in repeats.tolist() if source[row] in causes}
     if vectors is None:
         return all_missing(len(corpus), extractor.width), causes
+    for rows in np.split(repeats, range(_ROWS_A_COPY, len(repeats), _ROWS_A_COPY)):
+        vectors[rows] = vectors[source[rows]]
     vectors[list(causes)] = np.nan
     return vectors, causes
 
@@ -100,17 +105,18 @@ def _fill(
     stored = dict(store.get(list(inputs)))  # by another job, since this one last looked
     yield from stored.items()
     keys = [key for key in inputs if key not in stored]
-    for start in range(0, len(keys), extractor.batch_size):
-        batch = keys[start : start + extractor.batch_size]
-        results = extractor.extract([inputs[key] for key in batch])
-        if len(results) != len(batch):
-            raise InputError(
-                f"{type(extractor).__name__}.extract returned {len(results)} results "
-                f"for {len(batch)} inputs; return one for each"
-            )
-        values = [_pack(result, extractor) for result in results]
-        store.put(zip(batch, values, strict=True))
-        yield from zip(batch, values, strict=True)
+    with store.putting() as put:
+        for start in range(0, len(keys), extractor.batch_size):
+            batch = keys[start : start + extractor.batch_size]
+            results = extractor.extract([inputs[key] for key in batch])
+            if len(results) != len(batch):
+                raise InputError(
+                    f"{type(extractor).__name__}.extract returned {len(results)} results "
+                    f"for {len(batch)} inputs; return one for each"
+                )
+            values = [_pack(result, extractor) for result in results]
+            put(zip(batch, values, strict=True))
+            yield from zip(batch, values, strict=True)
 
 
 def _pack(result: np.ndarray | Missing, extractor: Extractor) -> bytes:

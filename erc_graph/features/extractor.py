@@ -33,7 +33,7 @@ class Extractor(ABC):
     is keyed by those. Load models on first use, so that a run served by the store loads none.
     """
 
-    #: Inputs a call to `extract`. Each call's results are stored before the next starts.
+    #: Inputs a call to `extract`. A job that is killed resumes after a recent call.
     batch_size = 32
 
     @property

@@ -4,8 +4,9 @@ import hashlib
 import json
 import logging
 import sqlite3
+import time
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -20,6 +21,8 @@ log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 _LOCK_WAIT_SECONDS = 600
 _KEYS_A_QUERY = 500
+_QUICK_SECONDS, _WAITS_A_COMMIT = 0.02, 4
+_CACHE_KIB = 64 << 10  # holds the index of two million keys
 _DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 _ADVICE = "name a writable folder with free space as `store` (--store)"
 _SCHEMA = f"""
@@ -49,7 +52,7 @@ class Store:
     """
 
     def __init__(self, path: Path, optional: bool = False) -> None:
-        self.path, self.optional = path, optional
+        self.path, self.optional, self._due = path, optional, 0.0
 
     def get(self, keys: Sequence[bytes]) -> Iterator[tuple[bytes, bytes]]:
         """The `(key, value)` pairs that are present, in no set order."""
@@ -67,6 +70,32 @@ class Store:
         rows = [(key, value, zlib.crc32(key + value)) for key, value in entries]
         with self._recovering(), closing(self._connect()) as database, database:
             database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", rows)
+
+    @contextmanager
+    def putting(self) -> Iterator[Callable[[Iterable[tuple[bytes, bytes]]], None]]:
+        """A `put` that may hold entries back until the block ends, if they come fast.
+
+        A commit rewrites pages all over the index, so its cost grows with the store. Waiting
+        between commits keeps them to a fixed share of the time.
+        """
+        held: list[tuple[bytes, bytes]] = []
+
+        def commit() -> None:
+            start, entries, held[:] = time.monotonic(), held[:], []
+            self.put(entries)
+            taken = time.monotonic() - start
+            self._due = start + (1 + _WAITS_A_COMMIT) * taken if taken > _QUICK_SECONDS else 0
+
+        def put(entries: Iterable[tuple[bytes, bytes]]) -> None:
+            held.extend(entries)
+            if time.monotonic() >= self._due:
+                commit()
+
+        try:
+            yield put
+        finally:
+            if held:
+                commit()
 
     @contextmanager
     def claim(self, key: bytes, wait: bool) -> Iterator[bool]:
@@ -95,6 +124,7 @@ class Store:
         with ExitStack() as on_failure:
             database = sqlite3.connect(self.path, timeout=_LOCK_WAIT_SECONDS)
             on_failure.callback(database.close)
+            database.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
             (version,) = database.execute("PRAGMA user_version").fetchone()
             if version > FORMAT_VERSION:
                 raise InputError(

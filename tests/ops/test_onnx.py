@@ -34,6 +34,9 @@ def load(folder, family="bert", **settings):
     transformer = hf.AutoModel.from_pretrained(folder, attn_implementation="eager").eval()
     for weight in transformer.parameters():  # fresh weights are too small for context to show
         torch.nn.init.normal_(weight, std=0.3)
+    for norm in transformer.modules():
+        if isinstance(norm, torch.nn.LayerNorm):  # or all turns would come out nearly alike
+            norm.weight.data += 1
     plain = copy.deepcopy(transformer)
     return WindowReader(transformer, tokenizer.backend_tokenizer), plain, tokenizer
 

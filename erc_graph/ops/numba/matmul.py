@@ -1,6 +1,7 @@
 """Matrix products of any size and stride, from a dialogue's block to a whole linear layer."""
 
 from functools import cache
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ Array = np.ndarray
 _MATRIX = float32[:, :]
 _ROWS_WORTH_PACKING = 30
 _ROWS_PER_PASS = 384  # few enough that they and their results stay in cache
+_to_and_fro = cycle([False, True])
 NO_BIAS = np.empty(0, np.float32)
 
 
@@ -102,10 +104,11 @@ def matmul(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     return torch.from_numpy(matmul_into(empty(len(a), b.size(1)), array(a), array(b), offsets))
 
 
-def _batched_on_threads(out: Array, a: Array, b: Array, parts: int) -> None:
+def _batched_on_threads(out: Array, a: Array, b: Array, backwards: bool, parts: int) -> None:
     for part in prange(parts):
         first, last = share(len(out), part, parts)
-        for each in range(first, last):
+        for index in range(first, last):
+            each = first + last - 1 - index if backwards else index
             for start in range(0, out.shape[1], _ROWS_PER_PASS):
                 rows = slice(start, start + _ROWS_PER_PASS)
                 multiply(out[each, rows], a[each, rows], b[each], 1.0, False)
@@ -113,11 +116,15 @@ def _batched_on_threads(out: Array, a: Array, b: Array, parts: int) -> None:
 
 @cache
 def _batched() -> Any:
-    return kernel(_batched_on_threads, void(*[float32[:, :, :]] * 3, int64))
+    return kernel(_batched_on_threads, void(*[float32[:, :, :]] * 3, boolean, int64))
 
 
 def batched_matmul(a: Tensor, b: Tensor) -> Tensor:
-    """A thread takes whole matrices, so that it reads each from end to end."""
+    """A thread takes whole matrices, so that it reads each from end to end.
+
+    Calls go to and fro, so that a recurrence starts with the weights that are still in the cache.
+    """
     out = empty(*a.shape[:2], b.size(2))
-    _batched()(out, array(a), array(b if 1 in b.stride()[1:] else b.contiguous()), num_parts())
+    b = b if 1 in b.stride()[1:] else b.contiguous()
+    _batched()(out, array(a), array(b), next(_to_and_fro), num_parts())
     return torch.from_numpy(out)
