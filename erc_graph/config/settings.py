@@ -165,6 +165,7 @@ class Config(pydantic.BaseModel):
             super().__init__(**settings)
             if self.fast and not self.finetune:
                 super().__init__(**settings | {"finetune": True})
+                self.model_fields_set.remove("finetune")  # so that it goes if `fast` does
         except pydantic.ValidationError as error:
             raise InputError(_explain(error)) from None
         if self.val_fraction + self.test_fraction >= 1:

@@ -22,13 +22,13 @@ _ENGLISH_NAMES = re.compile(
 )
 
 
-def languages(texts: Sequence[str]) -> list[str]:
+def languages(texts: Sequence[str], samples: int = _PASSAGES) -> list[str]:
     """The ISO codes of those that have a fifth of the text, the commonest first.
 
     If English is not alone but no other has so much, the next commonest stands for the others.
     """
     text = " ".join(texts)
-    starts = range(0, len(text), max(_PASSAGE, len(text) // _PASSAGES))
+    starts = range(0, len(text), max(_PASSAGE, len(text) // samples))
     passages = (text[start : start + _PASSAGE] for start in starts)
     guesses = [_guess(p) for p in passages if len(p) >= _LEAST_ASCII or not p.isascii()]
     counts = Counter(filter(None, guesses))

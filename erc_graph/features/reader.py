@@ -18,6 +18,8 @@ from erc_graph.io.vectors import in_column_order
 
 log = logging.getLogger(__name__)
 
+_PASSAGES_CHECKED = 40  # enough for a warning, which must not slow a fast run
+
 # What it means when a record lacks these settings.
 _UNRECORDED: dict[str, dict[str, Any]] = {
     "context-encoder": {"precision": "float32"},
@@ -113,7 +115,9 @@ class FeatureReader:
     def check_language(self, texts: Sequence[str]) -> None:
         """Say so, once for each, if the texts are in a language that the encoder cannot read."""
         if reads_only_english(self.text_encoder):
-            for code in sorted(set(languages(texts)) - {"en"} - self._unreadable):
+            for code in sorted(
+                set(languages(texts, _PASSAGES_CHECKED)) - {"en"} - self._unreadable
+            ):
                 self._unreadable.add(code)
                 log.warning(
                     "Some text is in the language %r, and this run's encoder, %s, reads only "

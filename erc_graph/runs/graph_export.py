@@ -91,9 +91,11 @@ def export_graph(module: AfterEncoder) -> bytes:
 
 def _acos(x: Any) -> Any:
     """ONNX Runtime has it in float32 only."""
-    from onnxscript import opset18 as op
+    import onnx
+    import onnxscript
 
-    return op.CastLike(op.Acos(op.Cast(x, to=1)), x)
+    op: Any = onnxscript.opset18
+    return op.CastLike(op.Acos(op.Cast(x, to=onnx.TensorProto.FLOAT)), x)
 
 
 @contextmanager

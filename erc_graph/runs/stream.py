@@ -123,7 +123,7 @@ class Stream:
 
 def _can_continue(model: torch.nn.Module) -> bool:
     """Whether all that reaches across turns is done by operators that can keep their state."""
-    return type(model) in map(model_class, list_models()) and all(
+    return any(type(model) is model_class(name) for name in list_models()) and all(
         type(part).__module__.startswith(("erc_graph.", "torch.", "torch_geometric.nn.aggr."))
         and not (isinstance(part, nn.DeepGCN) and part.lists_edges)
         for part in model.modules()

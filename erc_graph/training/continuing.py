@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from erc_graph.config import Config, combine
-from erc_graph.config.recipes import reads_only_the_past
+from erc_graph.config.recipes import FINETUNING, reads_only_the_past
 from erc_graph.data import PreparedData
 from erc_graph.data.contents import Contents
 from erc_graph.data.copies import first_turns
@@ -39,6 +39,11 @@ def prepare_from(
                 f"{run} was made with {name}={fixed[name]!r}, which stays; leave it out"
             )
     kept = {name: getattr(earlier.config, name) for name in ("model_options", "extractors")}
+    if earlier.config.fast:  # no teacher holds it steady now, so it moves as any fine-tuned run
+        kept |= {
+            "epochs": FINETUNING["epochs"],
+            "finetune_learning_rate": Config().finetune_learning_rate,
+        }
     config = combine(kept, given, fixed)
     config = config.model_copy(update={"columns": earlier.config.columns | given.columns})
 

@@ -69,7 +69,7 @@ class TaughtTask(FineTuningTask):
 
     def __init__(self, model: Module, data: PreparedData, config: Config) -> None:
         super().__init__(model, data, config)
-        width = np.shape(data.dialogues.lesson)[1] - data.target.width
+        width = np.asarray(data.dialogues.lesson).shape[1] - data.target.width
         self.imitation = nn.Linear(self.tuned.encoder.width, width)
         torch.nn.init.zeros_(self.imitation.weight)
 

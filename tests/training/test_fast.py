@@ -74,4 +74,5 @@ def test_the_switch_comes_and_goes_over_a_runs_settings():
     assert fast.finetune is True and fast.finetune_layers == 6
     assert resolve(combine(plain, {"fast": True}), ["text"], "meld", 1000) == fast
     assert resolve(combine(fast, {"fast": False}), ["text"], "meld", 1000) == plain
+    assert not combine(eg.Config(fast=True), {"fast": False}).finetune
     assert resolve(eg.Config(fast=True), ["text"], "", 16).epochs > fast.epochs

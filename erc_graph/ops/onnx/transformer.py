@@ -75,9 +75,9 @@ class _Writer:
         words, places = _array(tables.word_embeddings.weight), tables.position_embeddings.weight
         if hasattr(tables, "token_type_embeddings"):
             places = places + tables.token_type_embeddings.weight[0]
-        words = graph("Gather", words.astype(np.float16) if self.int8 else words, tokens)
-        words = graph("Cast", words, to=TensorProto.FLOAT)
-        x = self.norm(tables.LayerNorm, words, graph("Gather", _array(places[first:]), positions))
+        x = graph("Gather", words.astype(np.float16) if self.int8 else words, tokens)
+        x = graph("Cast", x, to=TensorProto.FLOAT)
+        x = self.norm(tables.LayerNorm, x, graph("Gather", _array(places[first:]), positions))
         if hasattr(transformer, "embeddings_project"):
             return graph("Add", *self.linear(x, transformer.embeddings_project))
         return x
