@@ -1,9 +1,10 @@
 """What people would use in our place: distilroberta-base on single turns, in int8 on ONNX Runtime.
 
-    python benchmarks/peer_classifier.py DATA [--seeds 3] [--rates 2e-5,5e-5]
+    python benchmarks/peer_classifier.py DATA [--seeds 1] [--rates 5e-5,2e-5]
 
 Fine-tunes it, and writes its scores to `results/peer.csv`. Seed 0 tries each rate, and the others
-take the best. The rate and the epoch are chosen on validation.
+take the best. The rate and the epoch are chosen on validation, where its decisions are also tuned
+as ours are.
 """
 
 import argparse
@@ -16,14 +17,14 @@ from pathlib import Path
 import numpy as np
 import torch
 import transformers as hf
-from sklearn.metrics import f1_score
 from timing import write_csv
 
 import erc_graph as eg
 from erc_graph.devices import has_bf16
+from erc_graph.targets import Classification
 
 NAME = "distilbert/distilroberta-base"
-EPOCHS, BATCH = 4, 32
+EPOCHS, BATCH = 3, 32
 _INPUTS = ["input_ids", "attention_mask"]
 
 
@@ -32,13 +33,13 @@ def new_model(num_classes: int) -> torch.nn.Module:
 
 
 def in_batches(tokenizer, texts: list[str], logits: Callable) -> np.ndarray:
-    """Each text's class, from batches of like length."""
+    """Each text's logits, from batches of like length."""
     ids = tokenizer(texts, truncation=True)["input_ids"]
-    order, found = np.argsort([*map(len, ids)], kind="stable"), np.empty(len(ids), int)
+    order, found = np.argsort([*map(len, ids)], kind="stable"), []
     for rows in np.split(order, range(BATCH, len(order), BATCH)):
         batch = tokenizer.pad({"input_ids": [ids[row] for row in rows]}, return_tensors="np")
-        found[rows] = logits(dict(batch)).argmax(1)
-    return found
+        found.append(logits(dict(batch)))
+    return np.concatenate(found)[order.argsort()]
 
 
 def in_int8(model: torch.nn.Module, tokenizer) -> Callable[[list[str]], np.ndarray]:
@@ -76,13 +77,14 @@ def fine_tune(splits: dict, num_classes: int, rate: float, seed: int) -> dict:
     def logits(batch: dict) -> np.ndarray:
         return model(**{name: torch.from_numpy(x) for name, x in batch.items()}).logits.numpy()
 
-    def score(split: str, label: Callable = lambda t: in_batches(tokenizer, t, logits)) -> float:
-        return 100 * f1_score(splits[split][1], label(splits[split][0]), average="weighted")
+    def score(target: Classification, split: str, found: np.ndarray) -> float:
+        return target.headlines(splits[split][1], target.probabilities(found))["weighted_f1"]
 
+    plain = Classification([*map(str, range(num_classes))])
     best = {"val_weighted_f1": -1.0}
     for epoch in range(1, EPOCHS + 1):
         model.train()
-        order = np.argsort([*map(len, ids)] * random.lognormal(0, 0.15, len(ids)))  # little padding
+        order = np.argsort([*map(len, ids)] * random.lognormal(0, 0.25, len(ids)))  # little padding
         batches = np.split(order, range(BATCH, len(order), BATCH))
         for rows in (batches[index] for index in random.permutation(len(batches))):
             batch = tokenizer.pad({"input_ids": [ids[row] for row in rows]}, return_tensors="pt")
@@ -94,15 +96,18 @@ def fine_tune(splits: dict, num_classes: int, rate: float, seed: int) -> dict:
             optimizer.step()
             schedule.step()
         model.eval()
-        if (found := score("val")) > best["val_weighted_f1"]:
-            best, weights = (
-                {"epoch": epoch, "val_weighted_f1": found},
-                copy.deepcopy(model.state_dict()),
-            )
+        found = in_batches(tokenizer, splits["val"][0], logits)
+        tuned = plain.calibrated(splits["val"][1], found, eg.Config())
+        print(f"epoch {epoch}: {(f1 := score(tuned, 'val', found)):.2f}", flush=True)
+        if f1 > best["val_weighted_f1"]:
+            best = {"epoch": epoch, "val_weighted_f1": f1}
+            chosen, weights = tuned, copy.deepcopy(model.state_dict())
     model.load_state_dict(weights)
+    found = in_batches(tokenizer, splits["test"][0], logits)
     tests = {
-        "test_weighted_f1": score("test"),
-        "test_int8": score("test", in_int8(model, tokenizer)),
+        "test_weighted_f1": score(chosen, "test", found),
+        "test_untuned": score(plain, "test", found),
+        "test_int8": score(chosen, "test", in_int8(model, tokenizer)(splits["test"][0])),
     }
     print(row := {"seed": seed, "rate": rate} | best | tests, flush=True)
     return row
@@ -111,8 +116,8 @@ def fine_tune(splits: dict, num_classes: int, rate: float, seed: int) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data")
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--rates", default="2e-5,5e-5")
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--rates", default="5e-5,2e-5")
     args = parser.parse_args()
     corpus = eg.read_corpus(args.data, modalities=["text"])
     splits = {

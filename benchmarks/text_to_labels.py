@@ -87,7 +87,7 @@ def main() -> None:
         parser.add_argument(flag, nargs="+", required=True, type=lambda pair: pair.split("=", 1))
     args = parser.parse_args()
     peer = in_int8(new_model(7), hf.AutoTokenizer.from_pretrained(NAME))
-    sides = {"peer": lambda some: peer([turn["text"] for each in some for turn in each])}
+    sides = {"peer": lambda some: peer([turn["text"] for each in some for turn in each]).argmax(1)}
     with tempfile.TemporaryDirectory() as scratch:
         for name, run in args.runs:
             sides[name] = eg.load(run, store=Path(scratch, "store")).predict

@@ -45,7 +45,9 @@ class FaceEncoder(PretrainedExtractor, ClipExtractor):
         if not isinstance(max_frames, int) or max_frames < 1:
             raise InputError(f"max_frames must be a positive integer, got {max_frames!r}")
         self.max_frames = max_frames
-        self.fast = self.name == DEFAULT_MODEL if fast is None else bool(fast)
+        # A run of a subclass is given it again, and must find the settings that it recorded.
+        is_default = self.name == DEFAULT_MODEL and type(self) is FaceEncoder
+        self.fast = is_default if fast is None else bool(fast)
 
     @property
     def settings(self) -> dict[str, Any]:

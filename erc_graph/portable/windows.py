@@ -37,17 +37,26 @@ class DialogueTokenizer:
 
     def __init__(self, tokenizer: Any, size: int) -> None:
         self.tokenizer, self.size = tokenizer, size
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        self.opening, self.separator = tokenizer.encode("").ids
+        # An export may run under tokenizers 1, which transformers does not yet admit.
+        self._compiled = tokenizer.compile() if hasattr(tokenizer, "compile") else None
+        if not self._compiled:
+            tokenizer.no_padding()
+            tokenizer.no_truncation()
+        self.opening, self.separator = self._encode("", add_special_tokens=True)
 
     def tokenize(self, lines: Sequence[str]) -> list[list[int]]:
+        """One by one, since a batch would wait for threads of its own while ours keep all cores."""
         # JSON admits half an emoji, which the tokenizer refuses.
-        texts = [line.encode(errors="replace").decode().translate(_PLAIN_QUOTES) for line in lines]
-        self.tokenizer.encode_special_tokens = True  # a typed "</s>" stays text; copies forget it
-        # One by one, since a batch would wait for threads of its own while ours keep all cores.
-        encoded = (self.tokenizer.encode(text, add_special_tokens=False) for text in texts)
-        return [[*line.ids, self.separator] for line in encoded]
+        texts = (line.encode(errors="replace").decode().translate(_PLAIN_QUOTES) for line in lines)
+        return [[*self._encode(text, add_special_tokens=False), self.separator] for text in texts]
+
+    def _encode(self, text: str, **options: bool) -> list[int]:
+        """A typed `</s>` stays text."""
+        if self._compiled:
+            plain = {"encode_special_tokens": True, "padding": None, "truncation": None}
+            return self._compiled.encode(text, **options, **plain).ids
+        self.tokenizer.encode_special_tokens = True  # which a copy forgets
+        return self.tokenizer.encode(text, **options).ids
 
     def windows(
         self, lines: Sequence[str], lengths: Sequence[int], past_only: bool

@@ -19,7 +19,7 @@ from erc_graph.runs.predictor import PathLike, Predictor, load
 logger = logging.getLogger(__name__)
 
 _ABOUT = "labeller.json"
-_REQUIREMENTS = "numpy>=2.0\nonnxruntime>=1.23\ntokenizers>=0.22\n"
+_REQUIREMENTS = "numpy>=2.0\nonnxruntime>=1.23,<2\ntokenizers>=0.22,<2\n"
 _MAX_BYTES = 2**31 - 2**24  # of an ONNX file, less room for its nodes
 
 

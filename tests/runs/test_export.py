@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import runpy
 import subprocess
@@ -101,6 +102,18 @@ def test_the_instructions_work_without_pytorch(exported, page):
     where = exported[1] if page.name == "README.md" else exported[1].parent
     printed = subprocess.check_output([sys.executable, "-c", WITHOUT_THE_REST + code], cwd=where)
     assert printed.count(b"'probabilities'") == 2
+
+
+@pytest.mark.skipif("BARE_PYTHON" not in os.environ, reason="needs BARE_PYTHON, as in .ci/run")
+def test_it_works_with_the_newest_libraries_and_no_others(exported):
+    run, folder = exported
+    code = "import json, labeller; turns = json.loads(input());"
+    code += "print(json.dumps(labeller.Labeller('.').predict(turns)))"
+    turns, python = conversation(60), [os.environ["BARE_PYTHON"], "-c", code]
+    found = json.loads(
+        subprocess.check_output(python, input=json.dumps(turns).encode(), cwd=folder)
+    )
+    np.testing.assert_allclose(numbers(found), numbers(run.predict(turns)), atol=2e-3)
 
 
 def test_it_holds_no_path_of_the_machine_that_wrote_it(exported):
