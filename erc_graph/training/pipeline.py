@@ -36,7 +36,7 @@ from erc_graph.training.loaders import Loaders
 from erc_graph.training.ranks import ALONE, Ranks, joined
 from erc_graph.training.scoring import Outputs, final_metrics
 from erc_graph.training.task import Task
-from erc_graph.training.teaching import TaughtTask, with_lessons
+from erc_graph.training.teaching import TaughtTask, teachers_data, with_lessons
 from erc_graph.training.trainer import fit
 
 log = logging.getLogger(__name__)
@@ -136,8 +136,7 @@ def train_resolved(
             rehearsed = rehearse(data, fold_outputs)
         data, file = with_folds(data), None
         if config.fast and not data.start:  # a few corrections would make a poor teacher
-            with ranks.first_then_rest():
-                data = with_lessons(data, config)
+            data = _taught(data, config, ranks)
         task, about = _new_task(data, config, factory, ranks)
         task.rehearsed = rehearsed
         if checkpoints or ranks.size > 1:
@@ -161,6 +160,15 @@ def train_resolved(
     run = Run(config, target, data.sources, task.model.state_dict(), *records, memory)
     own = {name: e for name, e in config.extractors.items() if isinstance(e, Extractor)}
     return Predictor(run, task.model, extractors=own, store=config.store)
+
+
+def _taught(data: PreparedData, config: Config, ranks: Ranks) -> PreparedData:
+    log.info("Training the teacher, which is the default run")
+    with ranks.first_then_rest():
+        own = teachers_data(data, config)
+    task, _ = _new_task(own, own.resolve(own.config), None, ranks)
+    fit(task, Loaders(own, ranks))
+    return with_lessons(data, own, task.network.to(choose_device(config.device)))
 
 
 def _new_task(

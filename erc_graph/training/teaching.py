@@ -1,6 +1,5 @@
-"""A narrow encoder learns from the default one as well as from the labels."""
+"""A narrow encoder learns from the default run as well as from the labels."""
 
-import logging
 from dataclasses import replace
 from typing import Any
 
@@ -13,59 +12,59 @@ from torch.nn import Module
 from erc_graph import nn
 from erc_graph.config import Config
 from erc_graph.data import PreparedData
-from erc_graph.data.dialogues import DialogueSet, select
+from erc_graph.data.dialogues import select
 from erc_graph.data.scaling import Scaler
 from erc_graph.devices import choose_device
 from erc_graph.features import extract_features
 from erc_graph.graph import DialogueGraph
+from erc_graph.runs.network import Network
 from erc_graph.training.finetuning import FineTuningTask
-from erc_graph.training.linear import linear_fit, linear_logits
-from erc_graph.training.task import Task, groups_of
+from erc_graph.training.task import groups_of
 
-logger = logging.getLogger(__name__)
-
-# Beside the labels' loss, at 1. Chosen on MELD's validation split.
-_ANSWERS_WEIGHT, _FEATURES_WEIGHT = 3.0, 20.0
+# Chosen on MELD's validation split.
+_LABELS_WEIGHT, _ANSWERS_WEIGHT, _FEATURES_WEIGHT = 0.5, 2.0, 20.0
 
 
-def with_lessons(data: PreparedData, config: Config) -> PreparedData:
-    """Give each training turn the frozen encoder's features, and a linear fit's probabilities.
-
-    The data is `with_folds`. The teacher sees no other split.
-    """
-    logger.info("Reading the training text with the teacher")
-    train, dialogues = data.splits["train"], data.dialogues
-    rows, corpus = np.sort(dialogues.rows(train)), select(data.corpus, train)
+def teachers_data(data: PreparedData, config: Config) -> PreparedData:
+    """The data as the default run would have it. The test split is left out, and not even read."""
+    given = {name: getattr(config, name) for name in ("seed", "past_only", "device")}
+    seen = np.sort(np.concatenate([data.splits["train"], data.splits["val"]]))
     features = extract_features(
-        corpus,
+        select(data.corpus, seen),
         modalities=["text"],
         store=config.store,
         device=str(choose_device(config.device)),
         past_only=config.past_only,
     )
-    scalers = {"text": Scaler.fit(features.vectors["text"], every := np.arange(len(rows)))}
-    taught = DialogueSet.from_corpus(corpus, features.vectors, scalers, data.target, data.roles)
-    taught = replace(taught, fold=np.asarray(dialogues.fold)[rows])
-    own = replace(
+    dialogues, found = data.dialogues, features.vectors["text"]
+    rows = np.sort(dialogues.rows(seen))
+    scaler = Scaler.fit(found, rows.searchsorted(dialogues.rows(data.splits["train"])))
+    text = np.zeros((len(dialogues.y), found.shape[1]), np.float32)
+    text[rows] = scaler(found[np.arange(len(rows))])
+    return replace(
         data,
-        dialogues=taught,
-        sources=features.sources,
-        splits={"train": taught.numbers},
+        config=Config(**given, paper=False, progress=False),
+        dialogues=replace(dialogues, vectors=dialogues.vectors | {"text": text}),
+        sources=data.sources | features.sources,
+        splits=data.splits | {"test": seen[:0]},
         linear_fits={},
     )
-    answers = data.target.probabilities(linear_logits(linear_fit(own), taught, every))
-    lessons = np.zeros((len(dialogues.y), answers.shape[1] + own.in_channels["text"]), np.float16)
-    lessons[rows] = np.hstack([answers, taught.vectors["text"][every]])
-    return replace(data, dialogues=replace(dialogues, lesson=lessons))
+
+
+def with_lessons(data: PreparedData, taught: PreparedData, teacher: Network) -> PreparedData:
+    """Give each training turn the teacher's probabilities, and its text features."""
+    train, text = data.splits["train"], taught.dialogues.vectors["text"]
+    rows, logits = np.sort(data.dialogues.rows(train)), teacher.predict(taught.dialogues, train)
+    lessons = np.zeros((len(data.dialogues.y), data.target.width + text.shape[1]), np.float16)
+    lessons[rows] = np.hstack([data.target.probabilities(logits["logits"]), text[rows]])
+    return replace(data, dialogues=replace(data.dialogues, lesson=lessons))
 
 
 class TaughtTask(FineTuningTask):
-    """The encoder's head learns the teacher's answers, and a map of its own the teacher's features.
+    """Both heads learn the teacher's answers, and a map of the encoder's vectors its features.
 
-    Both count for every turn that has text, labelled or not. The model learns from the labels.
+    Those count for unlabelled turns too. Only the model's head also learns from the labels.
     """
-
-    label_losses = Task.label_losses
 
     def __init__(self, model: Module, data: PreparedData, config: Config) -> None:
         super().__init__(model, data, config)
@@ -76,13 +75,15 @@ class TaughtTask(FineTuningTask):
     def head_groups(self) -> list[dict[str, Any]]:
         return [*super().head_groups(), *groups_of(self.imitation)]
 
+    def label_losses(self, out: Any, y: Tensor) -> dict[str, Tensor]:
+        return {"loss": _LABELS_WEIGHT * self.criterion(out.logits, y)}
+
     def turn_losses(self, out: Any, batch: DialogueGraph) -> dict[str, Tensor]:
         sizes = [self.target.width, self.imitation.out_features]
         answers, features = batch.lesson.float().nan_to_num().split(sizes, 1)
-        spoken = batch.present[:, 0]
-        by_answers = F.cross_entropy(out.encoder_logits, answers, reduction="none")
-        by_features = (self.imitation(out.text) - features).square().mean(1)
+        by_answers = sum(F.cross_entropy(z, answers) for z in (out.logits, out.encoder_logits))
+        by_features = (self.imitation(out.text) - features).square().mean(1) * batch.present[:, 0]
         return super().turn_losses(out, batch) | {
-            "teacher_loss": _ANSWERS_WEIGHT * (by_answers * spoken).mean(),
-            "imitation_loss": _FEATURES_WEIGHT * (by_features * spoken).mean(),
+            "teacher_loss": torch.mul(by_answers, _ANSWERS_WEIGHT),
+            "imitation_loss": _FEATURES_WEIGHT * by_features.mean(),
         }

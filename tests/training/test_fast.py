@@ -1,16 +1,15 @@
-"""A narrow encoder that a frozen one teaches."""
+"""A narrow encoder that the default run teaches."""
 
 import numpy as np
 import pytest
 from encoders import save_text_encoder
+from lightning.pytorch import Callback
 from toy import QUICK, WORDS, toy_table
 
 import erc_graph as eg
 from erc_graph.config import combine, resolve
 from erc_graph.features import HashingEncoder
 from erc_graph.portable import Labeller
-from erc_graph.training import teaching
-from erc_graph.training.linear import with_folds
 
 TABLE = toy_table(30, splits=True)
 CHAT = [{"speaker": "AB"[i % 2], "text": f"it is {w}"} for i, w in enumerate([*WORDS.values()] * 4)]
@@ -53,20 +52,24 @@ def test_it_learns_and_answers_alike_when_loaded_streamed_and_exported(settings,
     assert further.config.fast and "teacher_loss" not in further.history[0]
 
 
-def test_the_teacher_knows_only_training_turns_and_labels_the_unlabelled(settings):
+def test_the_teacher_never_reads_the_test_split_and_labels_the_unlabelled(settings, monkeypatch):
     table = TABLE.assign(label=TABLE["label"].where(TABLE.index % 5 > 0, ""))
     table.loc[1, "text"] = ""
-    is_train, lessons = (table["split"] == "train").to_numpy(), []
-    for label in ("joy", "anger"):
-        changed = table.assign(label=table["label"].where(is_train, label))
-        data = with_folds(eg.training.prepare(changed, settings, label_names=[*WORDS]))
-        lessons.append(teaching.with_lessons(data, data.resolve(data.config)).dialogues.lesson)
-    np.testing.assert_array_equal(*lessons)
-    assert not lessons[0][~is_train].any()
+    table.loc[table["split"] == "test", "text"] += " secret"
+    read, lessons, extract = [], [], HashingEncoder.extract
+    monkeypatch.setattr(HashingEncoder, "extract", lambda e, x: read.extend(x) or extract(e, x))
+
+    class Listen(Callback):
+        def on_train_start(self, trainer, task):
+            lessons.append(trainer.datamodule.data.dialogues.lesson)
+
+    run = eg.train(table, config=settings, epochs=1, label_names=[*WORDS], callbacks=Listen())
+    assert read and not any("secret" in text for text in read)
+    assert np.isfinite(run.history[0]["imitation_loss"])
+    (lesson,), is_train = lessons, (table["split"] == "train").to_numpy()
+    assert not lesson[~is_train].any()
     spoken = is_train & (table["text"] != "")
-    taught = np.array([*WORDS])[lessons[0][spoken, :3].argmax(1)]
-    assert taught.tolist() == TABLE["label"][spoken].tolist()
-    assert np.isfinite(eg.train(table, config=settings, epochs=1).history[0]["imitation_loss"])
+    assert np.array([*WORDS])[lesson[spoken, :3].argmax(1)].tolist() == [*TABLE["label"][spoken]]
 
 
 def test_the_switch_comes_and_goes_over_a_runs_settings():
