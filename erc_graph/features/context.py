@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from erc_graph.errors import InputError
-from erc_graph.features.language import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
+from erc_graph.features.language import ENGLISH_ENCODER
 from erc_graph.features.store import digest
 from erc_graph.features.text import TextEncoder
 from erc_graph.files import atomic_path, cache_dir
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 # As shares of the depth. The lowest layers know only words, and the highest serve pretraining.
 _LOWEST, _HIGHEST = 5 / 12, 10 / 12
-_MEASURED = (ENGLISH_ENCODER, MULTILINGUAL_ENCODER)
 
 
 class Turn(NamedTuple):
@@ -43,7 +42,7 @@ class ContextEncoder(TextEncoder):
         revision: A hub branch, tag or commit.
         device: Where the model runs.
         precision: `float32`, or `int8` wherever the processor is faster in it. By default `int8`
-            for the two default models, whose error in it is measured.
+            for the English default alone, whose labels are measured to hold.
     """
 
     batch_size = 2048
@@ -60,7 +59,7 @@ class ContextEncoder(TextEncoder):
         super().__init__(model, layers, revision, device)
         if precision not in (None, "float32", "int8"):
             raise InputError(f"{self.name}: precision must be float32 or int8, got {precision!r}")
-        self.int8 = precision == "int8" if precision else self.name in _MEASURED
+        self.int8 = precision == "int8" if precision else self.name == ENGLISH_ENCODER
         self.past_only = bool(past_only)
         self._in_int8: OnnxEncoder | None = None
         self._last: tuple[Sequence[str], list[TokenWindow]] = (), []
