@@ -20,6 +20,7 @@ from erc_graph.studies.catalog.models import logistic_regression
 
 VARIANTS = {
     "default": {},
+    "float32": {},  # with the features of `EXTRACTORS`
     "no-graph": {"model_options": {"num_layers": 0}},
     "paper": {"paper": True},
     "balanced": {"balanced": True},
@@ -28,6 +29,7 @@ VARIANTS = {
     "fast": {"fast": True},
     "0.1.0": {"paper": True},  # with the features of `first_release`
 }
+EXTRACTORS = {"float32": {"text": {"precision": "float32"}}}
 
 
 def first_release(data: str) -> dict:
@@ -45,7 +47,7 @@ def train_missing(data: str, folder: Path, variant: str, seeds: int, store: str 
             file.write_text(json.dumps(scores))
         return
     if missing := [seed for seed in range(seeds) if not (folder / f"{variant}-{seed}").exists()]:
-        extractors = first_release(data) if variant == "0.1.0" else {}
+        extractors = first_release(data) if variant == "0.1.0" else EXTRACTORS.get(variant, {})
         prepared = eg.training.prepare(data, VARIANTS[variant], extractors=extractors, store=store)
         for seed in missing:
             eg.train(prepared, folder / f"{variant}-{seed}", seed=seed)
