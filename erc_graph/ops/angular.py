@@ -37,7 +37,7 @@ class AngularAdjacency(Adjacency):
         with torch.autocast(x.device.type, enabled=False):
             return self.within(x) + self.across @ x
 
-    def _weights(self, unit: Tensor, present: Tensor, rows: Tensor | slice) -> Tensor:
+    def _weights(self, unit: Tensor, present: Tensor, rows: slice) -> Tensor:
         """Into these `rows` of `[sequences, views, longest]` nodes, self-loops aside."""
         topology, position = self.topology, torch.arange(unit.size(2), device=unit.device)
         reach = topology.ragged.to_device(np.stack([topology.past, topology.future]))

@@ -19,7 +19,6 @@ FOLDS = 5
 _MAX_VALUES = 2**27
 _PENALTY_STEP, _PENALTIES, _ITERATIONS = 3, 14, 20
 _CHANCE = 0.05
-_TURNS_AT_ONCE = 4096
 
 
 def training_groups(data: PreparedData) -> np.ndarray:
@@ -44,13 +43,6 @@ def with_folds(data: PreparedData) -> PreparedData:
 def side_by_side(dialogues: DialogueSet, rows: np.ndarray) -> Tensor:
     """The features of these turns, concatenated; a missing modality is its mean."""
     return torch.from_numpy(np.hstack([x[rows] for x in dialogues.vectors.values()])).nan_to_num_()
-
-
-def linear_logits(fit: LinearFit, dialogues: DialogueSet, rows: np.ndarray) -> np.ndarray:
-    """Those of the fit on all folds."""
-    weight, bias = (each[-1] for each in fit)
-    chunks = np.array_split(rows, -(-len(rows) // _TURNS_AT_ONCE))
-    return np.concatenate([F.linear(side_by_side(dialogues, c), weight, bias) for c in chunks])
 
 
 def linear_fit(data: PreparedData) -> LinearFit:

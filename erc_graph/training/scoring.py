@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import torch.nn.functional as F
 
 from erc_graph.config import Config
 from erc_graph.data import PreparedData
@@ -14,13 +15,14 @@ from erc_graph.data.overlap import describe_overlap
 from erc_graph.models.finetuned import FineTuned, mix
 from erc_graph.runs.network import Network
 from erc_graph.targets import Classification
-from erc_graph.training.linear import linear_fit, linear_logits
+from erc_graph.training.linear import linear_fit, side_by_side
 from erc_graph.training.ranks import Ranks
 
 logger = logging.getLogger(__name__)
 
 # A tie goes to the more even mix.
 _MODEL_SHARES = (0.5, 0.25, 0.75, 0.0, 1.0)
+_TURNS_AT_ONCE = 4096
 
 _NOTES = {
     "val": "There was no validation data, so the last epoch was kept, probabilities are not "
@@ -60,13 +62,18 @@ def outputs(network: Network, data: PreparedData, split: str, ranks: Ranks) -> O
         mine = mine[owners(dialogues, mine, ranks.size) == ranks.rank]
     if len(mine):
         heads, rows = network.predict(dialogues, mine), np.sort(dialogues.rows(mine))
-        if network.config.finetune:
-            baseline = heads["encoder_logits"]
-        else:
-            baseline = linear_logits(linear_fit(data), dialogues, rows)
+        baseline = (
+            heads["encoder_logits"] if network.config.finetune else _linear_logits(data, rows)
+        )
         columns = dialogues.y[rows], dialogues.dialogue[rows], heads["logits"], baseline
         own = Outputs(*(column[data.target.is_labelled(columns[0])] for column in columns))
     return Outputs.joined([part for part in ranks.gather(own) if part])
+
+
+def _linear_logits(data: PreparedData, rows: np.ndarray) -> np.ndarray:
+    weight, bias = (each[-1] for each in linear_fit(data))
+    chunks = np.array_split(rows, -(-len(rows) // _TURNS_AT_ONCE))
+    return np.concatenate([F.linear(side_by_side(data.dialogues, c), weight, bias) for c in chunks])
 
 
 def final_metrics(
