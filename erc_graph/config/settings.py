@@ -97,7 +97,7 @@ class Config(pydantic.BaseModel):
     finetune: Annotated[pydantic.StrictBool | str, Trait.SWITCH] = False
     """Train a text encoder along with the model: true, a Hugging Face name or a folder."""
     fast: Annotated[bool, Trait.SWITCH, Trait.OURS] = False
-    """Fine-tune a narrow encoder, taught by the default one, and predict with it in int8."""
+    """Fine-tune a narrow encoder, taught by the default run, and predict with it in int8."""
     finetune_learning_rate: PositiveFloat = 2e-5
     """The encoder's peak rate; `learning_rate` is that of the model and the head."""
     finetune_layers: Annotated[PositiveInt | None, Trait.OURS] = None
