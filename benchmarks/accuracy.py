@@ -42,7 +42,9 @@ def first_release(data: str) -> dict:
 def train_missing(data: str, folder: Path, variant: str, seeds: int, store: str | None) -> None:
     if variant == "logistic-regression":
         if not (file := folder / f"{variant}-0/metrics.json").exists():
-            scores = logistic_regression(eg.training.prepare(data, store=store))
+            prepared = eg.training.prepare(data, store=store)
+            answers = logistic_regression(prepared)[1]
+            scores = {split: each.scores(prepared.target, split) for split, each in answers.items()}
             file.parent.mkdir(parents=True)
             file.write_text(json.dumps(scores))
         return

@@ -23,6 +23,7 @@ from .models import MMGCN as MMGCN
 from .models import ModelOutput as ModelOutput
 from .models import create_model as create_model
 from .models import list_models as list_models
+from .models import register_model as register_model
 from .nn import TopicDiff as TopicDiff
 from .reports import summarize as summarize
 from .reports import write_report as write_report

@@ -2,11 +2,20 @@
 
 SPLITS = ("train", "val", "test")
 
+TASKS = ("classification", "multilabel", "regression")
+
+# A corpus keeps a turn's several labels or ratings as one text.
+PARTS, NO_LABELS = ", ", "none"
+
+# The `model` of a run whose module is the user's own, and has no registered name.
+CUSTOM = "custom"
+
 # `cross_entropy` skips this label by default, so plain training loops need no mask.
 UNLABELLED = -100
 
 MAX_UTTERANCES = 100_000
 
+MAX_FOLDS = 100
 MAX_CLASSES = 500
 MAX_FEATURES = 32_768  # the width of one modality's input
 MAX_CHANNELS = 2_048  # any width inside a model

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from erc_graph.errors import InputError
@@ -56,6 +57,7 @@ _KNOWN = {
 _DEGREES = {"very", "slightly", "somewhat", "strongly", "mildly", "extremely"}
 
 
+@lru_cache(4096)
 def look_up(name: str) -> Emotion | None:
     """Also `Very Happy`, `not_satisfied` and `no emotion`."""
     *before, last = re.findall(r"[^\W_]+", name.casefold()) or [""]
@@ -67,6 +69,13 @@ def look_up(name: str) -> Emotion | None:
     if "not" in before:
         return Emotion(adjective, min(-found.valence, 0), "")
     return found._replace(adjective=adjective)
+
+
+def neutral_classes(names: Sequence[str]) -> list[int]:
+    """The places of those that stand for no emotion."""
+    return [
+        i for i, name in enumerate(names) if (found := look_up(name)) and found.basic == "neutral"
+    ]
 
 
 def valences(names: Sequence[str], bad: Sequence[str] | str | None = None) -> list[float]:

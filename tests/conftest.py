@@ -22,9 +22,12 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
+    from erc_graph.models import registry
+
     monkeypatch.setenv("ERC_GRAPH_CACHE", str(tmp_path / "cache"))
     # cuDNN's recurrences would otherwise round to TF32.
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    monkeypatch.setattr(registry, "_MODELS", dict(registry._MODELS))
     torch.manual_seed(0)
 
 

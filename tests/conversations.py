@@ -15,6 +15,8 @@ NARROW = {
     "attention_channels": 10,
     "attention_layers": 1,
     "feedforward_channels": 12,
+    "encoder_channels": 6,
+    "heads": 2,
     "num_layers": 2,
 }
 

@@ -11,6 +11,7 @@ EXPECTED = {
     "compare_settings": r"0 graph layers: [5-9]\d\..*\n.*2 graph layers: [5-9]\d\.",
     "own_model": r"Test weighted F1: [5-9]\d\.",
     "plain_loop": r"Held-out accuracy: ([89]\d|100)\.",
+    "registered_model": r"neighbours-0 +[5-9]\d\..*\n.*neighbours-1 +[5-9]\d\.",
     "train_and_predict": r"Test weighted F1: [6-9]\d\..*\njoy .* I got the job!",
 }
 

@@ -13,7 +13,6 @@ from erc_graph.cli.parser import build_parser
 from erc_graph.io.reader import Reader
 from erc_graph.io.readers import READERS
 from erc_graph.io.source import located
-from erc_graph.models import registry
 from erc_graph.studies import catalog
 
 
@@ -59,16 +58,14 @@ def test_named_modalities_in_a_dataset_and_a_study(physiology):
     assert scores["eeg"] > 95 > scores["text+pulse"]
 
 
-def test_a_registered_model_trains_with_its_own_preset_and_options(monkeypatch):
-    monkeypatch.setattr(registry, "_MODELS", dict(registry._MODELS))
-
-    @registry.register("shallow")
+def test_a_registered_model_trains_with_its_own_preset_and_options():
     class Shallow(eg.MMGCN):
         presets = {"sample": {"epochs": 1}}  # noqa: RUF012
 
         def __init__(self, in_channels, num_classes, width=6, **options):
             super().__init__(in_channels, num_classes, **options | {"hidden_channels": width})
 
+    eg.register_model("shallow", Shallow)
     config = eg.train("sample", model="shallow", model_options={"num_layers": 0}).config
     assert config.epochs == 1
     assert config.model_options.items() >= {"width": 6, "num_layers": 0, "alpha": 0.1}.items()

@@ -33,3 +33,21 @@ def toy_table(dialogues=20, seed=0, splits=False, audio=False):
                 row["audio"] = random.normal(list(WORDS).index(label), 1, 3)
             rows.append(row)
     return pd.DataFrame(rows)
+
+
+def rated_table(dialogues):
+    """Valence and arousal on a scale to 100, which the words give away to within 3."""
+    table, random = toy_table(dialogues), np.random.default_rng(0)
+    levels = np.array([[30, 80], [90, 70], [60, 20]])[
+        pd.Index(WORDS).get_indexer(table.pop("label"))
+    ]
+    table[["valence", "arousal"]] = random.normal(levels, 3).round(1)
+    return table
+
+
+def several_labels_table(dialogues):
+    """A third of the turns are surprised as well."""
+    table = toy_table(dialogues)
+    too = np.random.default_rng(0).random(len(table)) < 1 / 3
+    table.loc[too, ["text", "label"]] += [" wow", ";surprise"]
+    return table

@@ -3,15 +3,18 @@
 import inspect
 import json
 import logging
+import runpy
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import erc_graph
 from erc_graph.cli.parser import build_parser
 from erc_graph.errors import InputError
+from erc_graph.studies.catalog import is_study
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -22,6 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     logger.setLevel(logging.WARNING if flags.pop("quiet", False) else logging.INFO)
     logger.addHandler(handler)
     try:
+        _register(flags.pop("register", []))
         _COMMANDS[flags.pop("command")](**flags)
     except (InputError, OSError) as error:
         print("error:", *str(error).splitlines(), file=sys.stderr)
@@ -33,6 +37,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
+def _register(files: list[str]) -> None:
+    """Run the Python files that the user named, as `python FILE` would but for `__name__`."""
+    for file in (Path(name).expanduser() for name in files):
+        if not file.is_file() or file.suffix != ".py":
+            raise InputError(f"{file}: --register takes a Python file that calls eg.register_model")
+        sys.path.append(str(file.parent.absolute()))
+        runpy.run_path(str(file))
+
+
 def _train(
     data: str, out: str, overwrite: bool = False, from_run: str | None = None, **flags: Any
 ) -> None:
@@ -42,18 +55,24 @@ def _train(
     if not (trained.config.distributed and launch().rank):
         for split in ("val", "test"):
             if scores := trained.metrics[split]:
-                _print_summary(trained, split, scores)
+                folds = split == "test" and trained.metrics.get("folds")
+                _print_summary(trained, f"{len(folds)} folds" if folds else split, scores)
 
 
-def _study(names: list[str], data: str, out: str, **flags: Any) -> None:
+def _study(names: list[str], data: list[str], out: str, **flags: Any) -> None:
+    words = names + data  # which argparse cannot tell apart
+    names = [words[0], *takewhile(is_study, words[1:-1])]
     options = _take(flags, erc_graph.run_study)
-    for name, summary in erc_graph.run_study(names, data, out, _config(flags), **options).items():
+    found = erc_graph.run_study(names, words[len(names) :], out, _config(flags), **options)
+    for name, summary in found.items():
         if not summary.empty:
             table = (Path(out).expanduser() / f"{name}.md").read_text(encoding="utf-8")
             print(f"{name}:\n\n{table}")
 
 
 def _evaluate(run: str, data: str, **flags: Any) -> None:
+    from erc_graph.targets.base import by_output, title
+
     as_json = flags.pop("json", False)
     predictor = _load(run, flags)
     scores = predictor.evaluate(data, **flags)
@@ -61,8 +80,9 @@ def _evaluate(run: str, data: str, **flags: Any) -> None:
         print(json.dumps(scores, indent=2))
         return
     _print_summary(predictor, scores["split"], scores)
-    for name, f1 in scores["per_class_f1"].items():
-        print(f"  F1 {f1:6.2f}  {name}")
+    details, digits = by_output(scores), predictor.target.digits
+    for name in next(iter(details.values())):
+        print(*(f"  {title(k)} {each[name]:6.{digits}f}" for k, each in details.items()), "", name)
 
 
 def _print_summary(predictor: Any, split: str, scores: dict[str, Any]) -> None:

@@ -4,13 +4,14 @@ import argparse
 from typing import Any, NoReturn
 
 import erc_graph
-from erc_graph.constants import SPLITS
+from erc_graph.constants import SPLITS, TASKS
 from erc_graph.studies.catalog import list_studies
 
 _DATA = "a table, a corpus folder, a feature pickle, or a corpus name such as `sample`"
 _RUN = "the folder that `train` or `label` wrote"
 _TABLE = "a csv, tsv, xlsx, json or jsonl file to write"
 _BAD = "the labels that are cause for concern (default: known negative emotions)"
+_REGISTER = "run this Python file first, which registers a model of your own; repeatable"
 _SPLITS = [*SPLITS, "all"]
 
 
@@ -51,8 +52,11 @@ def build_parser() -> argparse.ArgumentParser:
         if takes_run:
             sub.add_argument("run", metavar="RUN", help=_RUN)
         if name == "study":
-            sub.add_argument("names", metavar="NAME", nargs="+", help=", ".join(list_studies()))
-        sub.add_argument("data", metavar="DATA", help=_DATA)
+            studies = f"{', '.join(list_studies())}, or a YAML file of variants and their settings"
+            sub.add_argument("names", metavar="NAME", nargs="+", help=studies)
+        sub.add_argument("data", metavar="DATA", nargs="+" if name == "study" else None, help=_DATA)
+        if name not in ("label", "extract"):
+            sub.add_argument("--register", metavar="FILE", action="append", help=_REGISTER)
         _add_input_flags(sub, text_only=name == "label")
         return sub
 
@@ -118,6 +122,13 @@ def _add_study_flags(parser: argparse.ArgumentParser) -> None:
     add("--seeds", metavar="N", type=int, help="seeds a variant, from --seed up (default: 5)")
     add("--jobs", metavar="N", type=int, help="worker processes (default: 1)")
     add("--variants", metavar="LIST", help="train only these, such as 'mmgcn-4,plain-*'")
+    add("--reference", metavar="VARIANT", help="the row that the others are tested against")
+    add(
+        "--scores",
+        metavar="LIST",
+        help="to show, such as customary,accuracy,per_class,val_macro_f1",
+    )
+    add("--spread", choices=["ci", "sd"], help="over seeds: 95%% interval (default) or deviation")
     add("--tables-only", action="store_true", help="train nothing; report the finished runs")
     add("--group", metavar="COLUMN", help="for topic-density: the column that groups dialogues")
     add("--trials", metavar="N", type=int, help="for search: settings to try (default: 24)")
@@ -141,6 +152,7 @@ def _add_training_flags(parser: argparse.ArgumentParser) -> None:
     add(
         "--fast", action="store_true", help="a narrow int8 encoder: slow to train, quick to predict"
     )
+    add("--folds", metavar="N|COLUMN", help="score by cross-validation over dialogues or a column")
     add("--seed", metavar="N", type=int, help="the random seed (default: 0)")
     add("--epochs", metavar="N", type=int, help="the most epochs to train")
     add("--batch-size", metavar="N", type=int, help="dialogues in a step")
@@ -151,6 +163,7 @@ def _add_training_flags(parser: argparse.ArgumentParser) -> None:
 
 def _add_setting_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
+    add("--task", choices=TASKS, help="one class a turn (default), several labels, or ratings")
     add("--modalities", metavar="LIST", help="such as text,audio (default: all in the data)")
     add("--config", metavar="FILE", help="a YAML or JSON file of settings; flags win over it")
     add(

@@ -6,8 +6,10 @@ from functools import reduce
 from typing import Any
 
 from erc_graph.config.recipes import implied
-from erc_graph.config.settings import CUSTOM, Config, Trait
-from erc_graph.models import model_class
+from erc_graph.config.settings import Config, Trait
+from erc_graph.constants import CUSTOM
+from erc_graph.models import model_entry
+from erc_graph.models.options import FROM_DATA
 
 ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str] | None
 
@@ -35,6 +37,10 @@ def merge(below: Any, above: Any) -> Any:
 def _giving_way(stored: Config, above: Config) -> dict[str, Any]:
     """The settings of a run, less those that would undo or contradict what is laid over them."""
     kept = stored.given
+    if stored.model != CUSTOM and "model_options" in kept:
+        kept["model_options"] = {
+            k: v for k, v in stored.model_options.items() if k not in FROM_DATA
+        }
     if above.modalities and isinstance(topics := stored.topicdiff, dict):
         earlier: Any = topics.get("modalities") or ()
         left: Any = [name for name in above.modalities if name in earlier]
@@ -45,7 +51,7 @@ def _giving_way(stored: Config, above: Config) -> dict[str, Any]:
 
     kept = _chosen(stored, kept)
     if above.model != stored.model and "model" in switches:
-        taken = () if above.model == CUSTOM else model_class(above.model).default_options()
+        taken = () if above.model == CUSTOM else model_entry(above.model).options
         kept["model_options"] = {k: v for k, v in kept["model_options"].items() if k in taken}
     if stored.fast and "fast" in switches and not above.fast:
         kept["finetune"] = False
@@ -59,14 +65,14 @@ def _giving_way(stored: Config, above: Config) -> dict[str, Any]:
 def _chosen(stored: Config, settings: dict[str, Any]) -> dict[str, Any]:
     """Those of a run's settings that did not merely follow from its model, corpus and switches."""
     switches = {name: getattr(stored, name) for name in Config.having(Trait.SWITCH)}
-    corpora = () if stored.model == CUSTOM else model_class(stored.model).presets
+    corpora = () if stored.model == CUSTOM else model_entry(stored.model).says("presets")
     usual = [
         Config(**reduce(merge, implied(Config(**switches), corpus), {}))
         for corpus in ("", *corpora)
     ]
     options = {
         name: value
-        for name, value in stored.model_options.items()
+        for name, value in settings.get("model_options", {}).items()
         if all((name, value) not in each.model_options.items() for each in usual)
     }
     own = {k: v for k, v in settings.items() if all(v != getattr(each, k) for each in usual)}

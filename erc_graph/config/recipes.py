@@ -1,11 +1,12 @@
 """The settings that follow from others: a model's own, a corpus's, and each switch's."""
 
-import json
 from typing import Any
 
-from erc_graph.config.settings import CUSTOM, Config
+from erc_graph.config.settings import MONITORS, Config
+from erc_graph.constants import CUSTOM
 from erc_graph.errors import InputError
-from erc_graph.models import list_models, model_class
+from erc_graph.models import list_models, model_entry
+from erc_graph.models.options import FROM_DATA
 
 # These replace the model's and the corpus's own settings, which are meant for frozen features.
 FINETUNING: dict[str, Any] = {
@@ -36,17 +37,18 @@ def implied(given: Config, corpus: str) -> list[dict[str, Any]]:
     """The layers that lie beneath `given` on the corpus of this name, from the lowest up."""
     layers = []
     if given.model != CUSTOM:
-        cls = model_class(given.model)
-        options = json.loads(json.dumps(cls.default_options()))  # lists, as a stored run has
-        options.pop("topicdiff", None)
-        options.pop("num_roles", None)  # which follows from the data
-        published = [cls.training_defaults, cls.presets.get(corpus, {})]
-        ours = None if given.paper else vars(cls).get("recipe")
+        entry = model_entry(given.model)
+        options = {
+            k: v for k, v in entry.stored_options.items() if k not in ("topicdiff", *FROM_DATA)
+        }
+        published = [entry.says("training_defaults"), entry.says("presets").get(corpus, {})]
+        ours = None if given.paper else entry.recipe
         if ours and given.finetune:  # linear heads then train too, and must not be held down
             ours = ours | {"weight_decay": 1.0}
         layers = [{"model_options": options}, *([ours] if ours else published)]
     return [
         *layers,
+        {"monitor": MONITORS[given.task][0]},
         PAPER if given.paper else {},
         FINETUNING if given.finetune else {},
         FAST if given.fast else {},
@@ -60,17 +62,18 @@ def _past_only(given: Config) -> dict[str, Any]:
     closed = given.window is not None and given.window[1] == 0
     if not (given.past_only or closed):
         return {}
-    cls = None if given.model == CUSTOM else model_class(given.model)
-    options = cls.past_only_options if cls else {}
+    entry = None if given.model == CUSTOM else model_entry(given.model)
+    options = entry.says("past_only_options") if entry else {}
+    follows_window = not entry or entry.says("follows_window")
     if options is None:
-        able = [name for name in list_models() if model_class(name).past_only_options is not None]
+        able = [m for m in list_models() if model_entry(m).says("past_only_options") is not None]
         fault = f"{given.model} always reads later turns; choose from {', '.join(able)}"
     elif any(given.model_options.get(name, value) != value for name, value in options.items()):
         fault = f"model_options must have {options}"
-    elif "window" in given.given and not closed and (given.window or not cls or cls.follows_window):
+    elif "window" in given.given and not closed and (given.window or follows_window):
         fault = "the window must be [past, 0]"
     else:
-        window = (None, 0) if not cls or cls.follows_window else None
+        window = (None, 0) if follows_window else None
         return {"past_only": True, "window": window, "model_options": options}
     if given.past_only:
         raise InputError(f"past_only: {fault}")

@@ -3,7 +3,9 @@
 import difflib
 import json
 import os
+import re
 from enum import Enum, auto
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -11,12 +13,17 @@ import pydantic
 from pydantic import Field, JsonValue, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from erc_graph.config.parsing import parse_value
+from erc_graph.constants import MAX_FOLDS
 from erc_graph.errors import InputError
 from erc_graph.io.columns import as_columns
 from erc_graph.modalities import in_order
 
-CUSTOM = "custom"
-"""The `model` of a run whose module is the user's own."""
+# The validation scores that can choose a task's epoch; the first is the default.
+MONITORS = {
+    "classification": ("weighted_f1", "macro_f1", "micro_f1_without_neutral"),
+    "multilabel": ("macro_f1", "weighted_f1", "micro_f1"),
+    "regression": ("concordance", "pearson"),
+}
 
 
 class Trait(Enum):
@@ -30,6 +37,7 @@ class Trait(Enum):
     OURS = auto()  # an addition to the papers, which runs of format 1 lack
 
 
+Task = Literal["classification", "multilabel", "regression"]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Modality = Annotated[str, pydantic.AfterValidator(lambda name: in_order([name])[0])]
@@ -50,6 +58,8 @@ class Config(pydantic.BaseModel):
         use_attribute_docstrings=True,
     )
 
+    task: Annotated[Task, Trait.READING, Trait.SWITCH, Trait.OURS] = "classification"
+    """Or `multilabel`, for any number of labels a turn, or `regression`, for ratings."""
     columns: Annotated[dict[str, str], Trait.READING, Trait.IN_DATA] = {}
     """Our name for a column to the table's, where that is not a usual one."""
     label_names: Annotated[list[str] | None, Trait.READING] = None
@@ -76,6 +86,9 @@ class Config(pydantic.BaseModel):
     """The share to hold out for testing, if the data has no splits at all."""
     split_seed: Annotated[Seed, Trait.PREPARING] = 0
     """Chooses the dialogues that are held out."""
+    folds: Annotated[int | str | None, Trait.PREPARING, Trait.OURS] = None
+    """Score by cross-validation: a number of folds of dialogues, a column whose values are left
+    out in turn, or `COLUMN:N` for that many folds of its values."""
 
     model: Annotated[str, Trait.SWITCH] = "mmgcn"
     """One of `eg.list_models()`."""
@@ -131,8 +144,9 @@ class Config(pydantic.BaseModel):
     """The focal loss's exponent; 0 is cross-entropy."""
     class_weights: bool = False
     """Weigh each class by 1 / its frequency in train."""
-    monitor: Literal["weighted_f1", "macro_f1"] = "weighted_f1"
-    """Or `macro_f1`: the validation score that chooses the epoch."""
+    monitor: str = "weighted_f1"
+    """The validation score that chooses the epoch: also `macro_f1` or `micro_f1_without_neutral`.
+    The [other tasks](tasks.md) have their own."""
     tune_decisions: Annotated[bool, Trait.OURS] = True
     """Favour rare classes by as much as raises that score on validation. Probabilities are not
     affected. False under `paper`."""
@@ -170,6 +184,8 @@ class Config(pydantic.BaseModel):
             raise InputError(_explain(error)) from None
         if self.val_fraction + self.test_fraction >= 1:
             raise InputError("val_fraction and test_fraction leave nothing to train on; lower them")
+        if self.task == "regression" and self.balanced:
+            raise InputError("balanced favours rare classes, and regression has none; leave it out")
         if self.finetune and "text" in self.extractors:
             raise InputError("finetune names the text encoder itself; drop the text extractor")
         if self.finetune and "text" not in (self.modalities or ["text"]):
@@ -179,6 +195,23 @@ class Config(pydantic.BaseModel):
     @classmethod
     def _split_commas(cls, value: Any) -> Any:
         return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+
+    @pydantic.field_validator("monitor")
+    @classmethod
+    def _known_score(cls, name: str) -> str:
+        if name not in (known := dict.fromkeys(chain(*MONITORS.values()))):
+            raise ValueError(f"choose from {', '.join(known)}, not {name!r}")
+        return name
+
+    @pydantic.field_validator("folds", mode="before")
+    @classmethod
+    def _count_folds(cls, value: Any) -> Any:
+        """A number is never taken for a column's name."""
+        if re.fullmatch(r"[-+]?[\d.]+|True|False", text := str(value)):
+            if not (text.isdecimal() and 2 <= int(text) <= MAX_FOLDS):
+                raise ValueError(f"give 2 to {MAX_FOLDS} folds, or a column's name, not {value}")
+            return int(text)
+        return value
 
     @pydantic.field_validator("columns", mode="before")
     @classmethod
@@ -205,7 +238,7 @@ class Config(pydantic.BaseModel):
                 raise InputError("expected lines of the form `setting: value`")
             if cls.model_fields.keys() - cls.having(Trait.OURS) == settings.keys():
                 settings |= {"paper": True, "tune_decisions": False, "cross_validate": False}
-                settings |= {"fast": False}
+                settings |= {"fast": False, "task": "classification"}
             return cls(**{str(key): value for key, value in settings.items()})
         except (OSError, ValueError) as error:
             raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None

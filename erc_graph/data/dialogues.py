@@ -14,7 +14,7 @@ from erc_graph.data.scaling import CHUNK_VALUES, Scaler
 from erc_graph.features.lines import are_lines, is_present, without
 from erc_graph.graph import DialogueGraph, batch_dialogues, speaker_slots
 from erc_graph.io.corpus import Corpus, Vectors
-from erc_graph.targets import Classification
+from erc_graph.targets import Target
 
 # Features up to this many values a modality are scaled once; larger ones stay where they are.
 IN_MEMORY_VALUES = 2**27
@@ -44,7 +44,7 @@ class DialogueSet:
         corpus: Corpus,
         vectors: Mapping[str, Vectors],
         scalers: Mapping[str, Scaler],
-        target: Classification,
+        target: Target,
         roles: Sequence[str],
     ) -> Self:
         names = corpus.turns["speaker"].to_numpy(object)
@@ -131,6 +131,7 @@ def select(corpus: Corpus, dialogues: np.ndarray) -> Corpus:
         order=np.searchsorted(kept, spoken),
         ptr=np.concatenate([[0], np.diff(corpus.ptr)[dialogues].cumsum()]),
         vectors={name: _Selected(vectors, kept) for name, vectors in corpus.vectors.items()},
+        text_layers=tuple(_Selected(layer, kept) for layer in corpus.text_layers),
     )
 
 

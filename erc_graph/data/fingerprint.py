@@ -10,19 +10,22 @@ from erc_graph.config import CUSTOM, Config, Trait
 from erc_graph.data.preparation import PreparedData
 from erc_graph.data.scaling import CHUNK_VALUES
 from erc_graph.features.lines import are_lines, is_present
-from erc_graph.models import model_class
+from erc_graph.models import model_entry
 
 
 def deciding_settings(config: Config, roles: list[str]) -> dict[str, Any]:
     """What decides a result, beside the data's `fingerprint`."""
     settings = config.model_dump(mode="json", exclude=Config.having(Trait.LOCAL, Trait.IN_DATA))
+    # Additions that are off go unmentioned, so stored studies and checkpoints keep their names.
+    if config.task == "classification":
+        del settings["task"]
     if not config.paper:
         return settings | {"roles": digest(roles)}
-    # Additions that are off go unmentioned, so stored studies and checkpoints keep their names.
-    ours = getattr(config.model != CUSTOM and model_class(config.model), "recipe", {})
+    ours = {} if config.model == CUSTOM else model_entry(config.model).recipe
     for values, names in [
         (settings, Config.having(Trait.OURS)),
         (settings["model_options"], ours.get("model_options", ())),
+        (settings["topicdiff"] if isinstance(config.topicdiff, dict) else {}, ["pooled"]),
     ]:
         for name in names:
             if name == "paper" or not values.get(name, True):

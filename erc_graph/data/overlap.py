@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from erc_graph.constants import SPLITS
-from erc_graph.data.splits import TRAIN
-from erc_graph.targets import Classification
+from erc_graph.data.answers import Answers, is_earlier
+from erc_graph.targets import Target
 
 
 @dataclass(frozen=True)
@@ -24,24 +23,22 @@ class Exposure:
 
     def overlaps(self, split: str) -> np.ndarray:
         """Whether a dialogue, if scored as this split, is also in an earlier one."""
-        return self.earliest < SPLITS.index(split if split in SPLITS else "test")
+        return is_earlier(self.earliest, split)
 
-    def scores(self, target: Classification, split: str, *turns: np.ndarray) -> dict[str, Any]:
-        """The scores of some turns' `y`, `probabilities` and `dialogue`, and any `overlap`."""
-        y, probabilities, dialogue = turns
-        scored = y, probabilities, self.groups[dialogue]  # copies are resampled as one
-        scores, met = target.scores(*scored), self.overlaps(split)[dialogue]
-        if met.any():
-            scores["overlap"] = {
-                "dialogues": len(found := np.unique(dialogue[met])),
-                "in_train": int((self.earliest[found] == TRAIN).sum()),
-                "utterances": int(met.sum()),
-                "scores_without": None if met.all() else target.scores(*(c[~met] for c in scored)),
-            }
-        return scores
+    def answers(
+        self,
+        target: Target,
+        y: np.ndarray,
+        probabilities: np.ndarray,
+        dialogue: np.ndarray,
+        rows: np.ndarray,
+    ) -> Answers:
+        """The target's decisions on some labelled turns."""
+        met = self.groups[dialogue], self.earliest[dialogue]
+        return Answers(rows, y, target.decide(probabilities), probabilities, dialogue, *met)
 
 
-def describe_overlap(target: Classification, overlap: dict[str, Any]) -> str:
+def describe_overlap(target: Target, overlap: dict[str, Any]) -> str:
     """A clause that follows the name of a split."""
     rest, earlier = overlap["scores_without"], overlap["dialogues"] - overlap["in_train"]
     return (

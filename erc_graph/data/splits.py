@@ -10,6 +10,7 @@ from erc_graph.constants import SPLITS
 from erc_graph.data.copies import first_turns
 from erc_graph.errors import InputError
 from erc_graph.io.corpus import Corpus
+from erc_graph.io.tasks import suggest_columns
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +25,8 @@ def assign_splits(corpus: Corpus, config: Config, groups: np.ndarray) -> dict[st
     if not labelled.any():
         raise InputError(
             f"{corpus.turns['file'].iat[0]}: no turn has a label; "
-            "add a `label` column or name yours with --column label=NAME"
+            "add a `label` column or name yours with "
+            f"--column label={suggest_columns(corpus.table, corpus.task)}"
         )
     if not labelled.all():
         logger.info("Leaving out %d dialogues that have no label at all", (~labelled).sum())
@@ -52,7 +54,7 @@ def assign_splits(corpus: Corpus, config: Config, groups: np.ndarray) -> dict[st
     if size < total:
         logger.info("%d of %d dialogues are copies; each stays with its like", total - size, total)
     if wanted and size >= MIN_DIALOGUES_TO_HOLD_OUT:
-        place = _shuffled(groups[pool], first_turns(corpus, "dialogue")[pool], config.split_seed)
+        place = shuffled(groups[pool], first_turns(corpus, "dialogue")[pool], config.split_seed)
         taken = 0
         for name, fraction in wanted.items():
             if count := min(max(1, round(fraction * size)) if fraction else 0, size - taken - 1):
@@ -78,7 +80,7 @@ def has_labels(corpus: Corpus) -> np.ndarray:
     return np.logical_or.reduceat(has_label[corpus.order], corpus.ptr[:-1])
 
 
-def _shuffled(groups: np.ndarray, names: np.ndarray, seed: int) -> np.ndarray:
+def shuffled(groups: np.ndarray, names: np.ndarray, seed: int) -> np.ndarray:
     """The place of each dialogue's group, in an order that hashes the group's least name.
 
     So neither row order nor a library's version matters. A group that would swamp a held-out

@@ -1,6 +1,6 @@
 """An earlier run that training goes on from, and how far new labels may move it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ from torch import Tensor
 
 from erc_graph.data.recall import Memory
 from erc_graph.nn.direct import LinearFit
-from erc_graph.targets import Classification
+from erc_graph.targets import Target
 
 # The numbers of new labels that earn half a say. Given a full one, a few dozen make a run worse.
 _FOR_WEIGHTS, _FOR_DECODING = 2000, 200
@@ -26,7 +26,7 @@ class Start:
     name: str
     weights: dict[str, Tensor]
     encoder: dict[str, Any]
-    target: Classification
+    target: Target
     memory: Memory | None
     met: np.ndarray
     labels: int
@@ -43,10 +43,6 @@ class Start:
             return None
         return LinearFit(self.weights["direct.weight"], self.weights["direct.bias"])
 
-    def decoding(self, fitted: Classification) -> Classification:
-        """Between the earlier run's temperature and offsets, and those `fitted` to new labels."""
-        share, old = self.labels / (self.labels + _FOR_DECODING), self.target
-        temperature = old.temperature ** (1 - share) * fitted.temperature**share
-        offsets = [np.array(each.offsets or [0.0] * old.width) for each in (old, fitted)]
-        mixed = (1 - share) * offsets[0] + share * offsets[1]
-        return replace(fitted, temperature=temperature, offsets=mixed.tolist())
+    def decoding(self, fitted: Target) -> Target:
+        """Between the earlier run's decoding and that `fitted` to new labels."""
+        return fitted.blended(self.target, self.labels / (self.labels + _FOR_DECODING))

@@ -63,6 +63,10 @@ class DialogueDataset(Dataset):
         self.split, self.config = split, Config(**settings)
         if self.config.finetune:
             raise InputError("a dataset holds feature vectors; leave out finetune")
+        if self.config.task != "classification" or self.config.folds:
+            raise InputError(
+                "a dataset holds one class a turn, in three splits; leave out task and folds"
+            )
         if taken := self.config.vectors.keys() & set(SPLITS):
             raise InputError(f"{min(taken)!r} names a split; rename that modality")
         super().__init__(os.fspath(root), transform, force_reload=force_reload)

@@ -107,7 +107,7 @@ def batch_dialogues(
             list of its raw inputs, in which an empty one is missing; no edge can then be weighed.
         lengths: The number of utterances in each dialogue.
         speaker: Each utterance's slot within its dialogue, as from `speaker_slots`.
-        y: Class numbers, or `UNLABELLED`.
+        y: Class numbers, or `UNLABELLED`; or a row of floats an utterance, with NaN for none.
         gamma: As in `build_dialogue_graph`.
         window: As in `build_dialogue_graph`.
         role: Each utterance's role from 1, or 0 for a speaker who has none.
@@ -125,10 +125,11 @@ def batch_dialogues(
         return torch.as_tensor(values, dtype=torch.int64, device=device)
 
     node_counts = sizes * len(modalities)
+    y = np.full(sizes.sum(), UNLABELLED) if y is None else y
     graph = DialogueGraph(
         speaker=indices(speaker),
         role=None if role is None else indices(role),
-        y=indices(np.full(sizes.sum(), UNLABELLED) if y is None else y),
+        y=indices(y) if np.ndim(y) == 1 else torch.as_tensor(y, device=device),
         batch=indices(np.arange(len(sizes)).repeat(node_counts)),
         ptr=indices(np.append(0, node_counts.cumsum())),
         num_nodes=int(node_counts.sum()),

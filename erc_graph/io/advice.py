@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 _MEASURES = re.compile(
     r"confidence|score|prob|sentiment|prediction|duration|length|count$|attachment|reaction"
-    r"|^(seek|temperature|lang|language|subtype|act|intent|valence|arousal)$"
+    r"|^(seek|temperature|lang|language|subtype|act|intent|valence|arousal|dominance)$"
 )
 _HINTS = {
     "dialogue": re.compile(r"conv|dia|chat|scene|session|ticket|thread|call|case|room|meeting|id$"),

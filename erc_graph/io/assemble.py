@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ..errors import InputError
 from ..modalities import MODALITIES
 from . import advice
 from .cells import fold, joined_key, map_distinct, mended, to_id, to_seconds, to_text, unify
@@ -17,6 +18,7 @@ from .media import absolute_paths, media_times, recording_columns
 from .moments import in_milliseconds
 from .order import spoken_order
 from .source import Source, refuse
+from .tasks import label_columns, read_labels
 from .vectors import holds_vectors, stack_cells
 
 logger = logging.getLogger(__name__)
@@ -29,6 +31,7 @@ def assemble(
     source: Source,
     columns: Columns,
     *,
+    task: str,
     labels: bool,
     label_names: Sequence[str] | None,
     recording: Path | None,
@@ -40,8 +43,12 @@ def assemble(
     further = [
         m for m in modalities if m not in MODALITIES and m in table and holds_vectors(table[m])
     ]
-    unknown = [name for name in table if not role_of(name, columns) and name not in further]
-    columns = {**columns} if labels else {**columns, "label": None}
+    is_plain = task == "classification"
+    if is_plain and labels and key_columns(table.columns, columns, where, "label"):
+        raise InputError(f"{where}: several label columns need --task multilabel or regression")
+    rated = [] if is_plain else label_columns(table, columns, task, label_names, labels)
+    unknown = [n for n in table if not role_of(n, columns) and n not in (*further, *rated)]
+    columns = {**columns} if labels and is_plain else {**columns, "label": None}
     matched, key = _match(table, columns, where)
     matched |= {modality: modality for modality in further}
     for name in (matched[role] for role in _WORDS if role in matched):
@@ -92,9 +99,14 @@ def assemble(
         lambda: advice.for_repeated_turns(table[unknown], key, turns["turn"]),
     )
 
-    label = without_placeholders(turns["label"], label_names or ())
-    classes = find_classes(label, source.classes) if label_names is None else label_names
-    turns |= {"label": relabel(label, classes), "split": split.where(known, "")}
+    if is_plain:
+        label = without_placeholders(turns["label"], label_names or ())
+        classes = find_classes(label, source.classes) if label_names is None else label_names
+        label = relabel(label, classes)
+    else:
+        given = table[rated if labels else []].apply(mended)
+        label, classes = read_labels(given, task, label_names, source.classes)
+    turns |= {"label": label, "split": split.where(known, "")}
     turns |= {role: absolute_paths(turns[role]) for role in ("audio", "video") if role in turns}
     if {"start", "end", "text"} <= cells.keys() and in_milliseconds(
         cells["start"], cells["end"], turns["text"]
@@ -110,9 +122,8 @@ def assemble(
     sources = tuple(file.absolute() for file in files)
     table, rest = table.reset_index(drop=True), (sources, source.vector_names, source.extractors)
     ptr = np.append(0, np.bincount(number).cumsum())
-    return Corpus(
-        source.name, table, frame, order, ptr, [*classes], vectors, *rest, source.from_papers
-    )
+    kind = source.from_papers, task, source.text_layers
+    return Corpus(source.name, table, frame, order, ptr, [*classes], vectors, *rest, *kind)
 
 
 def _match(table: pd.DataFrame, columns: Columns, where: str) -> tuple[dict[str, str], list[str]]:

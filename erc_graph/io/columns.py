@@ -40,6 +40,7 @@ LOOSE_ALIASES = {
     "created time",
     "date": "date",
 }
+_LISTABLE = ("dialogue", "label")
 ROLES = list(ALIASES | LOOSE_ALIASES)
 _USUAL = {alias: role for role, aliases in ALIASES.items() for alias in [role, *aliases.split()]}
 _LOOSE = {alias: role for role, aliases in LOOSE_ALIASES.items() for alias in aliases.split()}
@@ -88,7 +89,7 @@ def header_score(cells: Iterable, columns: Columns) -> float:
 def match_columns(names: Iterable, columns: Columns, where: str) -> dict[str, str]:
     """Map our names to the table's: the user's mapping first, then our own name, then an alias.
 
-    A dialogue key of several columns is left to `key_columns`.
+    A role that has several columns is left to `key_columns`.
     """
     names = list(names)
     if repeated := [name for name, count in Counter(names).items() if count > 1 and name != ""]:
@@ -99,7 +100,7 @@ def match_columns(names: Iterable, columns: Columns, where: str) -> dict[str, st
     for role in ROLES:
         if role not in columns:
             found = _aliases(role, free)
-        elif (wanted := columns[role]) and not (role == "dialogue" and _is_list(wanted, names)):
+        elif (wanted := columns[role]) and not (role in _LISTABLE and _is_list(wanted, names)):
             found = _named(wanted, role, names, where)
         else:
             continue
@@ -115,11 +116,11 @@ def match_columns(names: Iterable, columns: Columns, where: str) -> dict[str, st
     return matched
 
 
-def key_columns(names: Iterable, columns: Columns, where: str) -> list[str]:
-    """The columns that together name a dialogue, if the user gave several."""
-    names, wanted = list(names), columns.get("dialogue") or ""
+def key_columns(names: Iterable, columns: Columns, where: str, role: str = "dialogue") -> list[str]:
+    """The columns that together name a dialogue or hold the labels, if the user gave several."""
+    names, wanted = list(names), columns.get(role) or ""
     parts = wanted.split(",") if _is_list(wanted, names) else []
-    return [_named(part, "dialogue", names, where)[0] for part in parts]
+    return [_named(part, role, names, where)[0] for part in parts]
 
 
 def _is_list(wanted: str, names: list) -> bool:

@@ -40,6 +40,8 @@ class Corpus:
         vector_names: The names of the columns of `vectors`, where a header gave them.
         extractors: By modality, any that suits this input better than the usual default.
         from_papers: Whether it is one of the papers' feature pickles.
+        task: What `label` holds. Several labels or ratings are joined by `, `; `none` is no label.
+        text_layers: A pickle's several layers of text features, of which `vectors` has the first.
     """
 
     name: str
@@ -53,6 +55,8 @@ class Corpus:
     vector_names: dict[str, list[str]] = field(default_factory=dict)
     extractors: dict[str, str] = field(default_factory=dict)
     from_papers: bool = False
+    task: str = "classification"
+    text_layers: tuple[Vectors, ...] = ()
 
     def __repr__(self) -> str:
         sizes = f"dialogues={len(self.ptr) - 1}, utterances={len(self)}"

@@ -20,7 +20,8 @@ SPLIT_NAMES = {
     **dict.fromkeys(["test", "testing", "tst"], "test"),
 }
 _NO_LABEL = re.compile(r"un(label+ed|annotated|known)|nolabel|missing|skip|tbd|todo|-100|-99+")
-_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?")
+NUMBER = re.compile(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?")
+MARKS = (",", ";", r"\|", "/", r"\+", "&", " and ")  # between labels
 _AS_CLASSES = "or list the classes in `label_names`"
 # Rating scales have up to 11 steps. Corpora number up to a few dozen emotions, and leave no gaps.
 _STEPS, _NUMBERS_WITH_GAPS, _NUMBERS = 11, 20, 64
@@ -30,7 +31,7 @@ def without_placeholders(labels: pd.Series, classes: Sequence[str]) -> pd.Series
     """Empty the cells that say that there is no label, unless `classes` holds what they say."""
     spelled, kept = {name: fold(name) for name in labels.unique()}, set(map(fold, classes))
     present = {*spelled.values(), *kept}
-    none = [n for n, key in spelled.items() if n and key not in kept and _is_no_label(key, present)]
+    none = [n for n, key in spelled.items() if n and key not in kept and is_no_label(key, present)]
     if not none:
         return labels
     empty = labels.isin(none)
@@ -38,7 +39,7 @@ def without_placeholders(labels: pd.Series, classes: Sequence[str]) -> pd.Series
     return labels.mask(empty, "")
 
 
-def _is_no_label(name: str, present: Collection[str]) -> bool:
+def is_no_label(name: str, present: Collection[str]) -> bool:
     """Some marks are a class of their own in the right company."""
     if name == "-":
         return "+" not in present
@@ -59,11 +60,16 @@ def find_classes(labels: pd.Series, known: Sequence[str]) -> list[str]:
     return sorted(found, key=lambda name: (natural_key(name), name))
 
 
+def parts_of(cell: str, marks: str) -> list[str]:
+    """The labels between `marks`, without the brackets and quotes of a list."""
+    return [*filter(None, (part.strip("[]{}()'\" ") for part in re.split(marks, cell)))]
+
+
 def _refuse_several(labels: pd.Series, found: set[str]) -> None:
     """`joy, fear` is two labels if those are used apart too; `happy/excited` alone is one."""
 
-    def parts(name: str, marks: str = r"[,;|/+&]| and ") -> set[str]:
-        return {fold(part.strip("[]{}()'\" ")) for part in re.split(marks, name)} - {""}
+    def parts(name: str, marks: str = "|".join(MARKS)) -> set[str]:
+        return set(map(fold, parts_of(name, marks)))
 
     whole = set(map(fold, found))
     uses = Counter(part for name in found for part in parts(name))
@@ -76,12 +82,12 @@ def _refuse_several(labels: pd.Series, found: set[str]) -> None:
     refuse(
         labels,
         map_distinct(labels, is_several, bool),
-        f"{{}} is several labels, and a turn takes one; keep one or empty the cell, {_AS_CLASSES}",
+        f"{{}} is several labels; pass --task multilabel, keep one, {_AS_CLASSES}",
     )
 
 
 def _refuse_scores(labels: pd.Series, found: set[str]) -> None:
-    numbers = {float(key.replace(",", ".")) for key in map(fold, found) if _NUMBER.fullmatch(key)}
+    numbers = {float(key.replace(",", ".")) for key in map(fold, found) if NUMBER.fullmatch(key)}
     if 2 * len(numbers) <= len(found):
         return
     if all(number.is_integer() for number in numbers):
@@ -94,7 +100,7 @@ def _refuse_scores(labels: pd.Series, found: set[str]) -> None:
             labels,
             labels != "",
             f"the label {{}} is one of {len(numbers)} numbers, which are continuous scores and not "
-            f"classes; group them into a few, {_AS_CLASSES}",
+            f"classes; pass --task regression, group them into a few, {_AS_CLASSES}",
         )
 
 

@@ -18,6 +18,7 @@ def prediction_table(
 ) -> pd.DataFrame:
     """The input's columns, then `prediction`, then `p_<class>` for each class.
 
+    A regression has only `prediction`, or `prediction_<dimension>` for each of several.
     `labels` and `probabilities` are in input order. An input column with one of the new names, as
     in an earlier file of predictions, is kept as `input_<name>`.
     """
@@ -27,7 +28,12 @@ def prediction_table(
             f"not fit {len(corpus)} utterances and {len(label_names)} classes"
         )
     added = pd.DataFrame(np.asarray(probabilities), columns=[f"p_{name}" for name in label_names])
-    added.insert(0, "prediction", list(labels))
+    if corpus.task != "regression":
+        added.insert(0, "prediction", list(labels))
+    else:
+        added.columns = [
+            f"prediction_{name}" if added.shape[1] > 1 else "prediction" for name in label_names
+        ]
     ours = {name.casefold() for name in added}
     taken = ours | {str(name).casefold() for name in corpus.table}
 

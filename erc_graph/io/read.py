@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..constants import PARTS, TASKS
 from ..errors import InputError
 from ..files import cache_dir
 from ..modalities import in_order
@@ -25,6 +26,7 @@ from .records import read_records, with_nested_columns
 from .sheets_to_fill import FilledSheetReader
 from .source import Source, listing, located
 from .speech import SpeechReader
+from .tasks import read_labels
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +36,7 @@ CORPUS_NAMES = tuple(r.corpus for r in READERS if r.url or type(r).generate is n
 def read_corpus(
     data: Any,
     *,
+    task: str = "classification",
     columns: Mapping[str, str | Sequence[str] | None] | None = None,
     vectors: Mapping[str, Any] | None = None,
     label_names: Sequence[str] | None = None,
@@ -49,6 +52,7 @@ def read_corpus(
         data: The path of a table, export, transcript, corpus folder or feature pickle; one of
             `CORPUS_NAMES`; a DataFrame; a list of turns as dicts, or a list of such lists; or a
             `Corpus`, to which only `vectors`, `label_names` and `labels` apply.
+        task: Or `"multilabel"` or `"regression"`, whose label may be a list of columns.
         columns: Our column name to the table's, where it is not a usual one; `""` for none.
             `"author.name"` reaches into an object, and the dialogue may be a list of columns.
         vectors: Features for a modality of any name: an array or npy file in row order, or an
@@ -60,14 +64,16 @@ def read_corpus(
         m3ed_split: `"official"`, or `"within-series"` to keep every series in train.
         modalities: Further ones to take from the columns of their names, a vector a cell.
     """
+    if task not in TASKS:
+        raise InputError(f"unknown task {task!r}; choose from {listing(TASKS)}")
     if isinstance(data, Corpus):
-        corpus = _relabelled(data, labels, label_names)
+        corpus = _relabelled(data, task, labels, label_names)
     else:
         media = Path(recording).expanduser() if recording else None
         if media and not media.is_file():
             raise InputError(f"{media}: no such recording")
         options = {"iemocap_classes": iemocap_classes, "m3ed_split": m3ed_split}
-        request = Request(as_columns(columns), options | {"label_names": label_names})
+        request = Request(as_columns(columns), options | {"label_names": label_names, "task": task})
         try:
             source = _read_source(data, request)
         except OSError as error:
@@ -80,6 +86,7 @@ def read_corpus(
         corpus = assemble(
             source,
             request.columns,
+            task=task,
             labels=labels,
             label_names=label_names,
             recording=media,
@@ -95,6 +102,7 @@ def read_corpus(
             vectors=corpus.vectors | {modality: loaded},
             vector_names=corpus.vector_names | {modality: names},
             sources=(*corpus.sources, *files),
+            text_layers=() if modality == "text" else corpus.text_layers,
         )
     if not corpus.vectors and not {"text", "audio", "video"} & set(corpus.turns):
         raise InputError(
@@ -131,15 +139,32 @@ def _read_source(data: Any, request: Request) -> Source:
 
 
 def _log_summary(corpus: Corpus) -> None:
-    counts = corpus.turns["label"].value_counts()
-    labels = listing(f"{name or 'unlabelled'} {count}" for name, count in counts.items())
-    logger.info("Read %d utterances in %d dialogues: %s", len(corpus), len(corpus.ptr) - 1, labels)
+    label = corpus.turns["label"]
+    if corpus.task == "regression":
+        found = f"{(label != '').sum()} rated for {listing(corpus.label_names)}"
+    else:
+        counts = label.str.split(PARTS).explode() if corpus.task == "multilabel" else label
+        found = listing(f"{name or 'unlabelled'} {n}" for name, n in counts.value_counts().items())
+    logger.info("Read %d utterances in %d dialogues: %s", len(corpus), len(corpus.ptr) - 1, found)
 
 
-def _relabelled(corpus: Corpus, labels: bool, label_names: Sequence[str] | None) -> Corpus:
+def _relabelled(
+    corpus: Corpus, task: str, labels: bool, label_names: Sequence[str] | None
+) -> Corpus:
+    if labels and task != corpus.task:
+        raise InputError(f"the corpus was read for {corpus.task}; give both steps the same task")
     if labels and label_names is None:
         return corpus
-    places = pd.MultiIndex.from_frame(corpus.turns[["file", "row"]])
+    label = corpus.turns["label"].set_axis(pd.MultiIndex.from_frame(corpus.turns[["file", "row"]]))
     names = list(label_names or [])
-    label = relabel(corpus.turns["label"].set_axis(places), names).to_numpy() if labels else ""
-    return replace(corpus, turns=corpus.turns.assign(label=label), label_names=names)
+    if not labels or (label == "").all():
+        label = label.mask(label != "", "")
+    elif task == "classification":
+        label = relabel(label, names)
+    elif task == "regression":
+        ratings = label.str.split(PARTS, expand=True).set_axis(corpus.label_names, axis=1)
+        label, _ = read_labels(ratings, task, names)
+    else:
+        label, _ = read_labels(label.to_frame(), task, names)
+    turns = corpus.turns.assign(label=label.to_numpy())
+    return replace(corpus, turns=turns, label_names=names, task=task)

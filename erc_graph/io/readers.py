@@ -3,6 +3,7 @@
 from .chats import ChatReader
 from .corpora.dailydialog import DailyDialogReader
 from .corpora.emorynlp import EmoryNLPReader
+from .corpora.goemotions import GoEmotionsReader
 from .corpora.iemocap import IEMOCAPReader
 from .corpora.m3ed import M3EDReader
 from .corpora.meld import MELDReader
@@ -31,6 +32,7 @@ READERS: list[Reader] = [
     MELDReader(),
     DailyDialogReader(),
     M3EDReader(),
+    GoEmotionsReader(),
 ]
 
 

@@ -26,6 +26,7 @@ class Source:
         files: Files read besides those in the index.
         extractors: By modality, any that suits this input better than the usual default.
         from_papers: Whether it is one of the papers' feature pickles.
+        text_layers: As in `Corpus`.
     """
 
     table: pd.DataFrame
@@ -37,6 +38,7 @@ class Source:
     files: list[Path] = field(default_factory=list)
     extractors: dict[str, str] = field(default_factory=dict)
     from_papers: bool = False
+    text_layers: tuple[Vectors, ...] = ()
 
 
 def located(table: pd.DataFrame, file: Path | str, rows: Iterable | None = None) -> pd.DataFrame:

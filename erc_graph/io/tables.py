@@ -49,11 +49,11 @@ def read_delimited(path: Path, columns: Columns) -> pd.DataFrame:
     separator, score, header = _find_separator(text, columns, separators)
     if score and separator not in header:  # under one name, a comma is part of the text
         separator = "\t"
-    rows = _split_tabs(text, path) if separator == "\t" else split_rows(text, separator, path)
+    rows = split_tabs(text, path) if separator == "\t" else split_rows(text, separator, path)
     return _below_header(rows, path, columns, is_text=True)
 
 
-def _split_tabs(text: str, path: Path) -> list:
+def split_tabs(text: str, path: Path) -> list:
     """Spreadsheets quote tab-separated text, but to most programs a quote is only a character."""
     literal = split_rows(text, "\t", path, quoted=False)
     if '"' not in text:

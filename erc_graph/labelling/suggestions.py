@@ -53,6 +53,7 @@ def suggest(
     if (path := check_path(out) if out else None) and path.exists():
         raise InputError(f"{path}: exists, and may hold someone's labels; write to a new name")
     predictor = run if isinstance(run, Predictor) else load(run)
+    predictor.require_classes("suggest")
     corpus, allow_missing = predictor.read(data, **options)
     held_out = np.isin(first_turns(corpus, "split"), ["val", "test"])
     if held_out.any() and not held_out.all():

@@ -8,6 +8,8 @@ from .dialogues import Dialogues as Dialogues
 from .registry import create_model as create_model
 from .registry import list_models as list_models
 from .registry import model_class as model_class
+from .registry import model_entry as model_entry
+from .registry import register_model as register_model
 from .replay import Replayed as Replayed
 
 # Importing a model registers it, and `list_models` keeps this order.
@@ -27,3 +29,8 @@ from .deepgcn_late import DeepGCNLate as DeepGCNLate
 from .deepgcn_gated import DeepGCNGated as DeepGCNGated
 from .deepgcn_mfn import DeepGCNMFN as DeepGCNMFN
 from .deepgcn_mult import DeepGCNMulT as DeepGCNMulT
+from .dag_erc import DAGERC as DAGERC
+from .m3net import M3Net as M3Net
+from .graphsmile import GraphSmile as GraphSmile
+from .corect import CORECT as CORECT
+from .sdt import SDT as SDT

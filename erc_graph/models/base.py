@@ -1,7 +1,7 @@
 """What every model shares: its input, its output and TopicDiff."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -61,6 +61,9 @@ class DialogueModel(torch.nn.Module):
     past_only_options: ClassVar[dict[str, Any] | None] = None
     """The options under which no later turn affects an answer, given a window with no future."""
 
+    depth_option: ClassVar[str] = "num_layers"
+    """The option that the depth study varies."""
+
     replayable: ClassVar[bool] = False
     """Whether CUDA graphs may run the model on padded batches. Subclasses do not inherit it."""
 
@@ -81,16 +84,7 @@ class DialogueModel(torch.nn.Module):
     @classmethod
     def default_options(cls) -> dict[str, Any]:
         """The constructor's arguments after the first two."""
-        options: dict[str, Any] = {}
-        for constructor in (
-            vars(base)["__init__"] for base in cls.mro() if "__init__" in vars(base)
-        ):
-            arguments = list(inspect.signature(constructor).parameters.values())[3:]
-            named = {a.name: a.default for a in arguments if a.kind != a.VAR_KEYWORD}
-            options = named | options
-            if len(named) == len(arguments):
-                break
-        return options
+        return options_of(cls)
 
     @property
     def reads_edges(self) -> bool:
@@ -150,7 +144,7 @@ class DialogueModel(torch.nn.Module):
         features = self.encode(dialogues)
         if self.topics is None:
             return ModelOutput.of(self.classify(features, dialogues))
-        features, loss, logs = self.topics(features, dialogues.present)
+        features, loss, logs = self.topics(features, dialogues.present, dialogues.ragged)
         out = ModelOutput.of(self.classify(features, dialogues))
         return ModelOutput(out.logits, out.aux_loss + loss, out.logs | logs)
 
@@ -159,6 +153,29 @@ class DialogueModel(torch.nn.Module):
         groups = [] if self.topics is None else self.topics.parameter_groups()
         taken = {id(parameter) for group in groups for parameter in group["params"]}
         return [{"params": [p for p in self.parameters() if id(p) not in taken]}, *groups]
+
+
+def options_of(factory: Callable[..., torch.nn.Module]) -> dict[str, Any]:
+    """The arguments after the first two, with those of a base class that `**options` go on to."""
+    callables, skipped = [factory], 2
+    if isinstance(factory, type):
+        callables = [vars(base)["__init__"] for base in factory.mro() if "__init__" in vars(base)]
+        skipped = 3
+    options: dict[str, Any] = {}
+    for each in callables:
+        arguments = list(inspect.signature(each).parameters.values())[skipped:]
+        named = {a.name: a.default for a in arguments if a.kind != a.VAR_KEYWORD}
+        options = named | options
+        if len(named) == len(arguments):
+            break
+    return options
+
+
+def groups_of(model: Any) -> list[dict[str, Any]]:
+    """A model's `parameter_groups()`, or else one group of all its parameters."""
+    if hasattr(model, "parameter_groups"):
+        return list(model.parameter_groups())
+    return [{"params": list(model.parameters())}]
 
 
 def with_wanted_edges(graph: DialogueGraph, model: torch.nn.Module) -> DialogueGraph:

@@ -44,6 +44,7 @@ class DialogueCRN(DialogueModel):
             "model_options": {"num_layers": 1, "situation_turns": 2, "speaker_turns": 0},
         }
     }
+    depth_option = "situation_turns"
 
     def __init__(
         self,

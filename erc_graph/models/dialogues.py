@@ -30,6 +30,7 @@ class Dialogues:
         topology: The graph among the model's modalities, listed only if it has to be.
         role: `[utterances]`, each speaker's role from 1, or 0; `None` if nobody has one.
         fold: `[utterances]`, in training: which of a `DirectPath`'s fits left each one out.
+        y: The graph's labels, for a model that has losses of its own.
     """
 
     features: dict[str, Tensor]
@@ -38,11 +39,16 @@ class Dialogues:
     topology: ops.Topology | ops.EdgeList
     role: Tensor | None = None
     fold: Tensor | None = None
+    y: Tensor | None = None
 
     @property
     def present(self) -> Tensor:
         """`[utterances, modalities]`: which turns have which modalities."""
         return self.topology.present
+
+    def has(self, modality: str) -> Tensor:
+        """`[utterances]`: one column of `present`."""
+        return self.present[:, list(self.features).index(modality)]
 
     def as_type(self, dtype: torch.dtype) -> Self:
         if all(x.dtype == dtype for x in self.features.values()):
@@ -75,7 +81,7 @@ class Dialogues:
         if tuple(in_channels) != modalities:
             topology = topology.select([modalities.index(name) for name in in_channels])
         used = {name: features[name] for name in in_channels}
-        return cls(used, graph.speaker, ragged, topology, graph.get("role"), graph.get("fold"))
+        return cls(used, graph.speaker, ragged, topology, *map(graph.get, ("role", "fold", "y")))
 
 
 def _check_nodes(graph: DialogueGraph, total: int) -> None:

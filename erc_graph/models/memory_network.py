@@ -27,6 +27,7 @@ class MemoryNetwork(DialogueModel):
         topicdiff: True, or arguments of `nn.ModalityTopics`, to append topics to the features.
     """
 
+    depth_option = "hops"
     past_only_options: ClassVar[dict[str, Any] | None] = {}
     training_defaults: ClassVar[dict[str, Any]] = {
         "learning_rate": 1e-3,

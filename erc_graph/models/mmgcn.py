@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..nn.speaker_relations import REACH
 from .base import DialogueModel, TopicOptions
 from .dialogues import Dialogues
+from .options import DECAYED
 from .registry import register
 
 
@@ -20,7 +21,7 @@ class MMGCN(DialogueModel):
     """Hu et al. 2021, https://arxiv.org/abs/2107.06779.
 
     Edge weights are recomputed from the encoded nodes at every step, with the graph's `gamma` and
-    `window`, and gradients flow through them. The defaults are the paper's model; the last four
+    `window`, and gradients flow through them. The defaults are the paper's model; the last five
     arguments are ours, and training turns them on unless it is asked for the `paper`.
 
     Args:
@@ -39,6 +40,7 @@ class MMGCN(DialogueModel):
         direct: Add the logits of a linear path from the features. The rest then starts at zero.
         relations: Add a graph layer over that path's probabilities, if there are graph layers.
         input_dropout: Applied to the features, except on the direct path.
+        task: What the outputs mean, and so what the `relations` pass on.
     """
 
     training_defaults: ClassVar[dict[str, Any]] = {
@@ -47,13 +49,8 @@ class MMGCN(DialogueModel):
         "batch_size": 16,
     }
     presets: ClassVar[dict[str, dict[str, Any]]] = {"meld": {"focal_gamma": 2.0}}
-    recipe: ClassVar[dict[str, Any]] = {
-        "learning_rate": 1e-3,
-        "weight_decay": 6.0,
-        "decoupled_weight_decay": True,
-        "average_epochs": 1.0,
-        "epochs": 30,
-        "patience": 5,
+    recipe: ClassVar[dict[str, Any]] = DECAYED | {
+        "weight_decay": 6.0,  # which the direct path is spared
         "model_options": {"direct": True, "relations": True, "input_dropout": 0.5},
     }
     past_only_options: ClassVar[dict[str, Any] | None] = {"bidirectional": False}
@@ -78,6 +75,7 @@ class MMGCN(DialogueModel):
         direct: bool = False,
         relations: bool = False,
         input_dropout: float = 0.0,
+        task: str = "classification",
     ) -> None:
         super().__init__(in_channels, num_classes)
         self.encoder = nn.ModalityEncoder(self.in_channels, hidden_channels, bidirectional)
@@ -88,7 +86,7 @@ class MMGCN(DialogueModel):
         self.head = nn.classifier(2 * len(widths) * width, hidden_channels, num_classes, dropout)
         if relations and not direct:
             raise InputError("relations work on the logits of the direct path; set both or neither")
-        self.input_dropout = input_dropout
+        self.input_dropout, self.likelihood = input_dropout, nn.likelihood(task)
         self.direct = nn.DirectPath(self.in_channels, num_classes) if direct else None
         self.relations = nn.SpeakerRelations(num_classes) if relations and num_layers else None
         if direct:
@@ -135,7 +133,8 @@ class MMGCN(DialogueModel):
         logits = logits + (1 + self.gain) * alone + shift
         if self.relations is None:
             return logits
-        unusual = (alone.softmax(1) - self.direct.bias.softmax(0)).detach()
+        expected = self.likelihood.expected
+        unusual = (expected(alone) - expected(self.direct.bias)).detach()
         topology, known = dialogues.topology.with_earlier(REACH, unusual, dialogues.speaker)
         band = topology.band(REACH, getattr(self.gcn.convs[0], "edge_mask", None))
         return logits + self.relations(*known, band)[-logits.size(0) :]

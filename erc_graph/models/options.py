@@ -16,6 +16,19 @@ REGULARISED: dict[str, Any] = {
     "patience": 10,
 }
 
+# Ours, on any corpus: the optimiser of every model's `recipe`.
+DECAYED: dict[str, Any] = {
+    "learning_rate": 1e-3,
+    "weight_decay": 1.0,
+    "decoupled_weight_decay": True,
+    "average_epochs": 1.0,
+    "epochs": 30,
+    "patience": 5,
+}
+
+FROM_DATA = ("num_roles", "task", "sentiments", "text_layers")
+"""Options that training sets from its data, for the models that take them."""
+
 
 def require_counts(least: int, **counts: int) -> None:
     for name, count in counts.items():

@@ -1,6 +1,6 @@
 """Attention within each dialogue of a ragged batch, in memory linear in the number of rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -51,6 +51,17 @@ def dialogue_attention(
         settings = ragged, scale, causal, dropout, draw_seed() if dropout else 0
         return call(_OnKernels, kernels, settings, query, key, value)
     attend = partial(_attend, scale=scale, squash=squash, dropout=dropout, causal=causal)
+    return over_pairs(attend, query, key, value, ragged)
+
+
+def over_pairs(
+    attend: Callable[..., Tensor], query: Tensor, key: Tensor, value: Tensor, ragged: ops.Ragged
+) -> Tensor:
+    """Any function of each row and all rows of its dialogue, on `[rows, heads, channels]`.
+
+    `attend` gets the three padded to `[dialogues, heads, steps, channels]`, a mask of the real
+    keys, and the step of its first query.
+    """
     outputs, origins = [], []
     for group in _similar_lengths(ragged.lengths):
         lengths = ragged.lengths[group, None]

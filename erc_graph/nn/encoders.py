@@ -74,5 +74,9 @@ class SpeakerEmbedding(torch.nn.Module):
         """Append each utterance's speaker to `[utterances, modalities, channels]` nodes."""
         if not self.channels:
             return nodes
-        embedded = F.embedding(self.rows(speaker, role), self.norm(self.weight))
+        embedded = self.vectors(speaker, role)
         return torch.cat([nodes, embedded[:, None].expand(-1, nodes.size(1), -1)], -1)
+
+    def vectors(self, speaker: Tensor, role: Tensor | None = None) -> Tensor:
+        """`[utterances, channels]`, for a model that adds them to its features."""
+        return F.embedding(self.rows(speaker, role), self.norm(self.weight))

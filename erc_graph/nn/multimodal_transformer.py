@@ -73,22 +73,65 @@ class MultimodalTransformer(torch.nn.Module):
 
     def forward(self, features: Mapping[str, Tensor], ragged: ops.Ragged) -> Tensor:
         projected = {name: project(features[name]) for name, project in self.projections.items()}
-        x = torch.stack(list(projected.values()))
-        if pairs := list(permutations(projected, 2)):  # by source, which sets their dropout
-            encoders = [self.cross[f"{source}_to_{target}"] for source, target in pairs]
-            sources, targets = (
-                torch.stack([projected[n] for n in side]) for side in zip(*pairs, strict=True)
-            )
-            crossed = dict(zip(pairs, _encode(encoders, ragged, targets, sources), strict=True))
-            x = torch.stack(
-                [torch.cat([crossed[p] for p in pairs if p[1] == name], 1) for name in projected]
-            )
-        fused = _encode(list(self.own.values()), ragged, x).transpose(0, 1).flatten(1)
+        fused = cross_then_own(self.cross, self.own, projected, ragged)
         return fused + self.residual(fused)
 
 
-class CausalEncoder(torch.nn.Module):
-    """The layers of a pre-norm Transformer over its input's past, or over that of a source."""
+class CrossModalAttention(torch.nn.Module):
+    """MulT's encoders as CORECT has them: over the whole dialogue, without positions or dropout.
+
+    Args:
+        modalities: Their names.
+        channels: The width of each.
+        num_layers: The depth of each cross-modal encoder; self-attention has at least 3 layers.
+        heads: The number of attention heads.
+
+    Shapes:
+        As in `MultimodalTransformer`.
+    """
+
+    def __init__(
+        self, modalities: Sequence[str], channels: int, num_layers: int, heads: int
+    ) -> None:
+        super().__init__()
+        if heads < 1 or channels % heads:
+            raise InputError(f"attention needs a width that {heads} heads divide, got {channels}")
+        width = max(len(modalities) - 1, 1) * channels
+        self.out_channels = len(modalities) * width
+        encoder = partial(Encoder, attention_dropout=0, heads=heads, dropout=0, embedding_dropout=0)
+        self.cross, self.own = torch.nn.ModuleDict(), torch.nn.ModuleDict()
+        for source, target in permutations(modalities, 2):
+            self.cross[f"{source}_to_{target}"] = encoder(channels, num_layers)
+        for name in modalities:
+            self.own[name] = encoder(width, max(num_layers, 3))
+
+    def forward(self, features: Mapping[str, Tensor], ragged: ops.Ragged) -> Tensor:
+        return cross_then_own(self.cross, self.own, features, ragged)
+
+
+def cross_then_own(
+    cross: torch.nn.ModuleDict,
+    own: torch.nn.ModuleDict,
+    features: Mapping[str, Tensor],
+    ragged: ops.Ragged,
+) -> Tensor:
+    x = torch.stack(list(features.values()))
+    if pairs := list(permutations(features, 2)):  # by source, which sets their dropout
+        encoders = [cross[f"{source}_to_{target}"] for source, target in pairs]
+        sources, targets = (
+            torch.stack([features[n] for n in side]) for side in zip(*pairs, strict=True)
+        )
+        crossed = dict(zip(pairs, _encode(encoders, ragged, targets, sources), strict=True))
+        x = torch.stack(
+            [torch.cat([crossed[p] for p in pairs if p[1] == name], 1) for name in features]
+        )
+    return _encode(list(own.values()), ragged, x).transpose(0, 1).flatten(1)
+
+
+class Encoder(torch.nn.Module):
+    """The layers of a pre-norm Transformer over its input, or over a source."""
+
+    causal = False
 
     def __init__(
         self,
@@ -100,12 +143,18 @@ class CausalEncoder(torch.nn.Module):
         embedding_dropout: float,
     ) -> None:
         super().__init__()
-        self.positions = PositionalEncoding(channels)
+        self.positions = PositionalEncoding(channels) if self.causal else None
         self.dropout = Dropout(embedding_dropout)
         self.layers = torch.nn.ModuleList(
             _Layer(channels, heads, attention_dropout, dropout) for _ in range(num_layers)
         )
         self.norm = torch.nn.LayerNorm(channels)
+
+
+class CausalEncoder(Encoder):
+    """Knows positions, and sees only the past."""
+
+    causal = True
 
 
 class _Layer(torch.nn.Module):
@@ -131,18 +180,21 @@ def _encode(encoders: list[Any], ragged: ops.Ragged, *inputs: Tensor) -> Tensor:
 
     `inputs` are `[encoders, rows, channels]`: their own, and then any source.
     """
-    positions, scale = encoders[0].positions(ragged.position), inputs[0].size(2) ** 0.5
+    causal, scale = encoders[0].causal, inputs[0].size(2) ** 0.5
+    positions = encoders[0].positions(ragged.position) if causal else 0
     x, *source = (_each(encoders, "dropout", scale * each + positions) for each in inputs)
     for layers in zip(*(encoder.layers for encoder in encoders), strict=True):
         normed = _each(layers, "norm", x)
         keys = _each(layers, "key_value", _each(layers, "norm", *source) if source else normed)
-        attended = _attend(layers, ragged, _each(layers, "query", normed), keys)
+        attended = _attend(layers, ragged, _each(layers, "query", normed), keys, causal)
         x = x + _each(layers, "dropout", _each(layers, "output", attended))
         x = x + _each(layers, "dropout", _each(layers, "feed_forward", x))
     return _each(encoders, "norm", x)
 
 
-def _attend(layers: Sequence[_Layer], ragged: ops.Ragged, queries: Tensor, keys: Tensor) -> Tensor:
+def _attend(
+    layers: Sequence[_Layer], ragged: ops.Ragged, queries: Tensor, keys: Tensor, causal: bool
+) -> Tensor:
     """Neighbours that drop out alike go together, as more dialogues."""
     heads, parts = layers[0].heads, []
     runs = [
@@ -158,7 +210,7 @@ def _attend(layers: Sequence[_Layer], ragged: ops.Ragged, queries: Tensor, keys:
         repeated = ops.Ragged(np.tile(ragged.lengths, count), ragged.device)
         scale = query.size(2) ** -0.5
         parts.append(
-            dialogue_attention(query, key, value, repeated, scale, dropout=rate, causal=True)
+            dialogue_attention(query, key, value, repeated, scale, dropout=rate, causal=causal)
         )
     return torch.cat(parts).view_as(queries)
 

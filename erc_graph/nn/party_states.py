@@ -10,6 +10,7 @@ from torch.autograd.function import once_differentiable
 from .. import ops
 from .dense import Linear
 from .speaker_rnn import number_parties
+from .stepping import StepProducts, gru_update
 
 
 class PartyStates(torch.nn.Module):
@@ -52,11 +53,7 @@ class PartyStates(torch.nn.Module):
             torch.nn.init.uniform_(parameter, -(self.channels**-0.5), self.channels**-0.5)
 
     def forward(self, x: Tensor, speaker: Tensor, ragged: ops.Ragged) -> Tensor:
-        longest_first = np.argsort(-ragged.lengths, kind="stable")
-        step, rank = np.nonzero(
-            np.arange(ragged.max_length)[:, None] < ragged.lengths[longest_first]
-        )
-        ahead = ragged.ptr[longest_first[rank]] + step
+        ahead, running = ragged.by_step()
         rows, direction = np.stack([ahead, mirror(ragged)[ahead]]), np.arange(2)[:, None]
         slots = ragged.to_device((2 * rows + direction).ravel())
         party = 2 * number_parties(speaker, ragged)[rows] + direction
@@ -68,37 +65,33 @@ class PartyStates(torch.nn.Module):
         queries, inputs = by_step(self.query(x)), by_step(self.inputs(x))
         # Rounding would build up from step to step in half precision.
         with torch.autocast(x.device.type, enabled=False):
-            states = self._run(queries, inputs, party, np.bincount(step).tolist())
+            states = self._run(queries, inputs, party, running)
         return states.index_select(1, ragged.to_device(ahead.argsort()))
 
     def _run(
         self, queries: Tensor, inputs: Tensor, party: np.ndarray, running: list[int]
     ) -> Tensor:
         width = self.channels
-        weight, bias = self.weight.flatten(0, 2), self.bias.flatten(0, 2)
+        multiply = StepProducts(self.weight.flatten(0, 2), self.bias.flatten(0, 2), running)
         parties = queries.new_zeros(party.max() + 1, width)
         history = queries.new_zeros(running[0], 2, len(running), width)
         overall = queries.new_zeros(2, running[0], width)
         context = 0 * queries[:, : running[0]]  # gives W a gradient in a batch of lone turns too
-        taken: list[Tensor] = []
         steps = zip(
-            _Biases.apply(weight, bias, taken, sum(running)).split(running, 1),
             queries.split(running, 1),
             inputs.unflatten(2, (2, -1)).transpose(1, 2).split(running, 2),
             torch.from_numpy(party).to(queries.device).split(running, 1),
             strict=True,
         )
         outputs = []
-        for step, (biases, query, given, who) in enumerate(steps):
+        for step, (query, given, who) in enumerate(steps):
             overall, who = overall[:, : query.size(1)], who.flatten()
             if step:
                 history, context = _Recall.apply(history, overall, query, step)
             own = parties.index_select(0, who).view_as(overall)
             operands = torch.stack([own, overall, context, own], 1)
-            taken.append(operands.detach().flatten(0, 1))
-            products = ops.bmm(operands.flatten(0, 1), weight.detach()) + biases
-            fresh, carried = products.unflatten(0, (2, 2, 2)).unbind(2)
-            new = _gru_update(fresh + given, carried, operands[:, 1::2])
+            fresh, carried = multiply(operands.flatten(0, 1)).unflatten(0, (2, 2, 2)).unbind(2)
+            new = gru_update(fresh + given, carried, operands[:, 1::2])
             overall, own = ops.dropout(new, self.dropout, self.training).unbind(1)
             parties = parties.index_copy(0, who, own.flatten(0, 1))
             outputs.append(own)
@@ -110,34 +103,6 @@ def mirror(ragged: ops.Ragged) -> np.ndarray:
     return (ragged.ptr[:-1] + ragged.ptr[1:] - 1).repeat(ragged.lengths) - np.arange(
         ragged.num_rows
     )
-
-
-def _gru_update(fresh: Tensor, carried: Tensor, state: Tensor) -> Tensor:
-    sizes = [2 * state.size(-1), state.size(-1)]
-    (fresh_gates, fresh), (carried_gates, carried) = (
-        fresh.split(sizes, -1),
-        carried.split(sizes, -1),
-    )
-    reset, update = (fresh_gates + carried_gates).sigmoid().chunk(2, -1)
-    return torch.addcmul(fresh, reset, carried).tanh().lerp(state, update)
-
-
-class _Biases(torch.autograd.Function):
-    """The bias of each product. Its gradient is the product's, and so gives the weight's too.
-
-    That is then one product over all steps. Autograd would write a whole matrix at each.
-    """
-
-    @staticmethod
-    def forward(ctx: Any, weight: Tensor, bias: Tensor, taken: list[Tensor], rows: int) -> Tensor:
-        ctx.taken = taken  # which the steps will fill
-        return bias.clone().expand(-1, rows, -1)
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        with torch.autocast(grad.device.type, enabled=False):
-            return ops.bmm(torch.cat(ctx.taken, 1).mT, grad), grad.sum(1, keepdim=True), None, None
 
 
 class _Recall(torch.autograd.Function):

@@ -71,6 +71,20 @@ class Ragged:
         """The inverse of `pad`."""
         return padded.flatten(0, 1).index_select(0, self._slots)
 
+    def totals(self, x: Tensor) -> Tensor:
+        """For each row of `[rows, ...]`, the sum over its sequence."""
+        sums = x.new_zeros(len(self), *x.shape[1:]).index_add(0, self.sequence, x)
+        return sums.index_select(0, self.sequence)
+
+    def by_step(self) -> tuple[np.ndarray, list[int]]:
+        """Every first row, then every second and so on; and how many each step has.
+
+        The longest sequences come first, so those that still run are a step's first rows.
+        """
+        longest_first = np.argsort(-self.lengths, kind="stable")
+        step, rank = np.nonzero(np.arange(self.max_length)[:, None] < self.lengths[longest_first])
+        return self.ptr[longest_first[rank]] + step, np.bincount(step).tolist()
+
     def recall(self) -> Any:
         """What the caller gave `keep` after the rows before these. Here there are none."""
 
@@ -107,6 +121,9 @@ class OneSequence(Ragged):
 
     def unpad(self, padded: Tensor) -> Tensor:
         return padded[0]
+
+    def totals(self, x: Tensor) -> Tensor:
+        return x.sum(0, keepdim=True).expand_as(x)
 
 
 class NextRow(Ragged):

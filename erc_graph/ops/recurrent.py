@@ -4,7 +4,6 @@ import warnings
 from types import ModuleType
 from typing import Any, Literal
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -100,14 +99,10 @@ def _with_pytorch(
 
     if isinstance(ragged, OneSequence):
         return run(x[:, None], count=1, batch_first=False)
-    longest_first = np.argsort(-ragged.lengths, kind="stable")
-    step, rank = np.nonzero(np.arange(ragged.max_length)[:, None] < ragged.lengths[longest_first])
-    rows = ragged.ptr[longest_first[rank]] + step
+    rows, running = ragged.by_step()
     with warnings.catch_warnings(), torch.autocast(weight.device.type, enabled=False):
         warnings.filterwarnings("ignore", "RNN module weights are not part of single")
-        packed = run(
-            x[ragged.to_device(rows)], torch.from_numpy(np.bincount(step)), count=len(ragged)
-        )
+        packed = run(x[ragged.to_device(rows)], torch.tensor(running), count=len(ragged))
     return packed[ragged.to_device(rows.argsort())]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from erc_graph.errors import InputError
 from erc_graph.io import Corpus
-from erc_graph.targets import Classification
+from erc_graph.targets import Regression, Target
 
 # Enough context to be worth explaining, and few enough turns to take in at a glance.
 _DEFAULT_LENGTH = 12
@@ -30,11 +30,14 @@ class Turn:
 
 
 class Conversations:
-    """A corpus with its `[turns, classes]` probabilities."""
+    """A corpus with its `[turns, classes]` probabilities.
 
-    def __init__(self, corpus: Corpus, probabilities: np.ndarray, target: Classification) -> None:
+    `predicted` is a class a turn, or for the other tasks a row.
+    """
+
+    def __init__(self, corpus: Corpus, probabilities: np.ndarray, target: Target) -> None:
         self.corpus, self.probabilities, self.label_names = corpus, probabilities, target.names
-        self.predicted = target.decide(probabilities)
+        self.target, self.predicted = target, target.decide(probabilities)
         self.lengths, self.names = np.diff(corpus.ptr), dialogue_names(corpus)
 
     def row(self, dialogue: int, position: int) -> int:
@@ -46,11 +49,23 @@ class Conversations:
             str(turns[name].iat[row]) if name in turns else ""
             for name in ("speaker", "text", "label")
         )
-        best = self.predicted[row]
-        predicted, probability = self.label_names[best], float(self.probabilities[row, best])
+        (predicted,) = self.target.texts(self.predicted[[row]])
+        if label:
+            (label,) = self.target.texts(self.target.encode([label]))
+        probability = float(self.probabilities[row, self.foremost(row)])
         return Turn(
             self.names[dialogue], position + 1, speaker, text, label, predicted, probability
         )
+
+    def foremost(self, row: int) -> int:
+        """The class, the likeliest of the labels given, or the most unusual rating."""
+        if self.predicted.ndim == 1:
+            return int(self.predicted[row])
+        if isinstance(self.target, Regression):
+            return int(
+                np.abs((self.predicted[row] - self.target.mean) / self.target.deviation).argmax()
+            )
+        return int((self.predicted[row] + self.probabilities[row]).argmax())
 
     def turns(self, dialogue: int, positions: range) -> list[Turn]:
         return [self.turn(dialogue, position) for position in positions]

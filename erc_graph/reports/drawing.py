@@ -5,13 +5,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 
 from erc_graph.emotions import look_up
 from erc_graph.reports.conversations import Turn
+from erc_graph.targets.base import title
 
 MAX_LANES = 10
+MAX_POINTS = 1000
 
 # By the sign of the valence, as (fill, ink that reads on it): warm for bad and cool for good. The
 # first of each are from Okabe and Ito's palette for colour-blind readers.
@@ -71,17 +74,17 @@ class Curve:
     y_ticks: list[tuple[float, str]]
 
 
-def learning_curves(history: list[dict[str, float]], best_epoch: int) -> list[Curve]:
+def learning_curves(history: list[dict[str, float]], best_epoch: int, score: str) -> list[Curve]:
     titles = {
         "loss": "Training loss",
-        "val_weighted_f1": "Validation weighted F1",
+        f"val_{score}": f"Validation {title(score)}",
         "aux_loss": "Auxiliary loss",
     }
     curves = []
-    for key, title in titles.items():
+    for key, heading in titles.items():
         values = {int(record["epoch"]): record[key] for record in history if key in record}
         if values and (key != "aux_loss" or any(values.values())):
-            curves.append(_curve(title, values, best_epoch))
+            curves.append(_curve(heading, values, best_epoch))
     return curves
 
 
@@ -107,6 +110,14 @@ def _round_step(span: float) -> float:
     """The least of 1, 2 or 5 times a power of ten that crosses `span` in five steps."""
     power = 10.0 ** math.floor(math.log10(span / 5))
     return next((factor * power for factor in (1, 2, 5) if 5 * factor * power >= span), 10 * power)
+
+
+def scatter(labelled: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:
+    """Up to `MAX_POINTS` pairs as shares of a square's side, and the ratings at its two ends."""
+    pairs = np.stack([labelled, predicted], 1)[~np.isnan(labelled)]
+    pairs = pairs[:: math.ceil(len(pairs) / MAX_POINTS)]
+    low, high = float(pairs.min()), float(pairs.max())
+    return {"points": ((pairs - low) / (high - low or 1)).tolist(), "low": low, "high": high}
 
 
 def shades(values: np.ndarray, low: float, high: float) -> np.ndarray:

@@ -27,6 +27,7 @@ class Influence:
         without: `[turns, modalities + 1]`, its probability with one modality of one turn hidden,
             and lastly with all of them. NaN where there was nothing to hide.
         effect: The same, as the log-odds lost. These still move when a probability rounds to 1.
+            For a rating, the standard deviations lost.
         edges: `[turns, modalities]`, MMGCN's normalised weights into the turn's nodes.
     """
 
@@ -91,7 +92,7 @@ def influence(
         range(start, start + length),
         float(base[label]),
         occluded[..., label],
-        _log_odds(base, label) - _log_odds(occluded, label),
+        predictor.target.evidence(base, label) - predictor.target.evidence(occluded, label),
         None if edges is None else np.where(present & present[target], edges, np.nan),
     )
 
@@ -108,13 +109,6 @@ def _copies(data: DialogueSet, rows: np.ndarray, hidden: np.ndarray) -> Dialogue
         np.arange(len(hidden) + 1) * len(rows),
         data.role[repeated],
     )
-
-
-def _log_odds(probabilities: np.ndarray, label: int) -> np.ndarray:
-    # The other classes are summed, since 1 - p rounds to zero for a confident prediction.
-    parts = [probabilities[..., label], np.delete(probabilities, label, -1).sum(-1)]
-    own, others = np.log(np.maximum(parts, np.finfo(np.float32).tiny, dtype=np.float64))
-    return own - others
 
 
 def _edge_weights(predictor: Predictor, dialogue: DialogueSet, target: int) -> np.ndarray | None:

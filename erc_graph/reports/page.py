@@ -11,7 +11,7 @@ from typing import Any
 
 import jinja2
 import numpy as np
-from sklearn.metrics import precision_recall_fscore_support
+import pandas as pd
 
 import erc_graph
 from erc_graph.data.dialogues import DialogueSet, select
@@ -23,12 +23,13 @@ from erc_graph.features.lines import spoken_lines
 from erc_graph.files import atomic_path, spare_runs
 from erc_graph.io import Corpus
 from erc_graph.reports.conversations import Conversations, find_turn
-from erc_graph.reports.drawing import class_marks, learning_curves, shades, speaker_lanes
+from erc_graph.reports.drawing import class_marks, learning_curves, scatter, shades, speaker_lanes
 from erc_graph.reports.inbox import inbox
 from erc_graph.reports.influence import influence
 from erc_graph.reports.topics import describe_topics
 from erc_graph.runs import Predictor, load
-from erc_graph.targets import Classification
+from erc_graph.targets import Classification, Regression, Target
+from erc_graph.targets.base import by_output, title
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +66,9 @@ def write_report(
         raise InputError(f"max_dialogues is {max_dialogues}; give at least 1")
     path = spare_runs(Path(out))
     predictor = run if isinstance(run, Predictor) else load(run)
-    valence = valences(predictor.label_names, bad)
+    target, valence = predictor.target, valences(predictor.label_names, bad)
+    if bad is not None:
+        predictor.require_classes("bad")
     everything, allow_missing = predictor.read(data, labels=True, **options)
     _check_output(everything, path)
     split, chosen = _choose_split(met := predictor.recognise(everything), split)
@@ -79,7 +82,8 @@ def write_report(
     page = _template().render(
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        inbox=inbox(conversations, valence),
+        inbox=inbox(conversations, valence) if isinstance(target, Classification) else None,
+        task=target.task,
         bad=[name for name, v in zip(predictor.label_names, valence, strict=True) if v < 0],
         version=erc_graph.__version__,
         predictor=predictor,
@@ -89,8 +93,8 @@ def write_report(
         sizes={"all": len(everything.ptr) - 1, "dialogues": len(chosen), "turns": len(corpus)},
         trained_on=int((met.earliest[chosen] == TRAIN).sum()),
         marks=class_marks(predictor.label_names, valence),
-        curves=learning_curves(predictor.history, predictor.metrics["best_epoch"]),
-        **_scores(dialogues, conversations.probabilities, predictor.target, met.groups[chosen]),
+        curves=learning_curves(predictor.history, predictor.metrics["best_epoch"], target.shown[0]),
+        **_scores(dialogues, conversations.predicted, target, met.groups[chosen]),
         explained=_explanation(predictor, dialogues, conversations, *place),
         topics=describe_topics(predictor, dialogues, conversations, drawn),
         timelines=[
@@ -118,25 +122,30 @@ def _choose_split(met: Acquaintance, split: str | None) -> tuple[str, np.ndarray
 
 
 def _scores(
-    dialogues: DialogueSet, probabilities: np.ndarray, target: Classification, groups: np.ndarray
+    dialogues: DialogueSet, predicted: np.ndarray, target: Target, groups: np.ndarray
 ) -> dict[str, Any]:
-    predicted, known = target.decide(probabilities), target.is_labelled(y := dialogues.y)
-    counts = np.bincount(predicted, minlength=target.width)
-    if not known.any():
-        return {"counts": counts, "scores": None}
-    precision, recall, _, support = precision_recall_fscore_support(
-        y[known], predicted[known], labels=np.arange(target.width), zero_division=0
-    )
-    return {
-        "counts": counts,
-        "scores": target.scores(y[known], probabilities[known], groups[dialogues.dialogue[known]])
-        | {
-            "precision": 100 * precision,
-            "recall": 100 * recall,
-            "support": support.astype(int),
+    known, y = target.is_labelled(dialogues.y), dialogues.y
+    scores = None
+    if known.any():
+        scores = target.scores(y[known], predicted[known], groups[dialogues.dialogue[known]])
+    if isinstance(target, Regression):
+        rated = [i for i in range(target.width) if scores and not np.isnan(y[:, i]).all()]
+        plots = {target.names[i]: scatter(y[:, i], predicted[:, i]) for i in rated}
+        ratings = pd.DataFrame(predicted, columns=target.names).agg(["mean", "min", "max"])
+        details = by_output(scores or {})
+        return {"scores": scores, "plots": plots, "ratings": ratings.to_dict(), "details": details}
+    one = np.zeros(len(y), np.int64)
+    counts = target.tallies(predicted, predicted, one)[0, 1]
+    if scores:
+        right, given, support = target.tallies(y[known], predicted[known], one[known])[0, :3]
+        scores |= {
+            "precision": 100 * right / np.maximum(given, 1),
+            "recall": 100 * right / np.maximum(support, 1),
+            "support": support,
+            "given": given,
             "drawn": np.sort(np.argsort(-support, kind="stable")[:MAX_CLASSES_DRAWN]).tolist(),
-        },
-    }
+        }
+    return {"counts": counts, "scores": scores}
 
 
 def _explanation(
@@ -147,7 +156,7 @@ def _explanation(
     position: int,
 ) -> dict[str, Any]:
     probabilities = conversations.probabilities[conversations.row(dialogue, position)]
-    label = int(conversations.predicted[conversations.row(dialogue, position)])
+    label = conversations.foremost(conversations.row(dialogue, position))
     lines = spoken_lines(conversations.corpus) if predictor.context_encoder else None
     found = influence(predictor, dialogues, dialogue, position, label, lines)
     strength = np.nan_to_num(np.abs(found.effect))
@@ -158,8 +167,11 @@ def _explanation(
         links = links[links > 0]
         edge_shades = shades(found.edges, *((links.min(), links.max()) if len(links) else (0, 1)))
     likeliest = np.argsort(-probabilities, kind="stable")[:5]
+    if isinstance(predictor.target, Regression):
+        likeliest = np.arange(len(probabilities))
     return {
         "turn": conversations.turn(dialogue, position),
+        "output": predictor.label_names[label],
         "length": conversations.lengths[dialogue],
         "turns": conversations.turns(dialogue, found.positions),
         "probabilities": {predictor.label_names[c]: probabilities[c] for c in likeliest},
@@ -179,5 +191,6 @@ def _template() -> jinja2.Template:
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.globals["speaker_lanes"] = speaker_lanes
+    environment.filters["score_title"] = title
     environment.tests["nan"] = lambda value: np.isnan(value)
     return environment.get_template("page.html")

@@ -38,7 +38,7 @@ def summarize(
         **options: As in `Predictor.predict`.
     """
     predictor = run if isinstance(run, Predictor) else load(run)
-    valence = valences(names := predictor.label_names, bad)
+    valence = valences(names := predictor.require_classes("summarize").names, bad)
     if bad is None and (unknown := [name for name in names if not look_up(name)]):
         fix = f"name all the bad ones in `bad`, as in --bad {unknown[0]!r}"
         if min(valence) >= 0:

@@ -51,6 +51,7 @@ def export(run: Predictor | PathLike, out: PathLike, *, overwrite: bool = False)
 def _contents(predictor: Predictor) -> dict[str, bytes]:
     from erc_graph.ops import onnx  # slow to import
 
+    target = predictor.require_classes("export")
     if (encoder := predictor.context_encoder) is None:
         raise InputError(
             "only a run that reads text in its conversation can be exported; "
@@ -68,7 +69,7 @@ def _contents(predictor: Predictor) -> dict[str, bytes]:
         "format_version": FORMAT_VERSION,
         "erc_graph": erc_graph.__version__,
         "label_names": predictor.label_names,
-        "offsets": predictor.target.offsets,
+        "offsets": target.offsets,
         "roles": predictor.run.roles,
         "past_only": past_only,
         "max_turns": MAX_UTTERANCES,

@@ -1,7 +1,7 @@
 """The run folder: everything a trained model needs, as JSON and safetensors, and never code."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +17,7 @@ from erc_graph.data.scaling import Scaler
 from erc_graph.errors import InputError
 from erc_graph.features import Extractor, lines, widths
 from erc_graph.models.limits import check_classes, check_widths
-from erc_graph.targets import Classification
+from erc_graph.targets import TARGETS, Target
 
 FORMAT_VERSION = 2
 
@@ -30,7 +30,7 @@ class Run:
     """The content of a run folder."""
 
     config: Config
-    target: Classification
+    target: Target
     sources: dict[str, dict[str, Any]]
     weights: dict[str, torch.Tensor]
     scalers: dict[str, Scaler]
@@ -59,8 +59,7 @@ class Run:
                 "format_version": FORMAT_VERSION,
                 "label_names": self.target.names,
                 "features": self.sources,
-                "temperature": self.target.temperature,
-                "offsets": self.target.offsets,
+                **self.target.decoding(),
                 "roles": self.roles,
                 "versions": {"erc-graph": erc_graph.__version__}
                 | {name: metadata.version(name) for name in _LIBRARIES},
@@ -88,19 +87,18 @@ class Run:
                     f"{folder}: the run has format version {version}, and erc_graph "
                     f"{erc_graph.__version__} reads up to {FORMAT_VERSION}; upgrade erc_graph"
                 )
-            target = Classification(
-                about["label_names"], about["temperature"], about.get("offsets")
-            )
-            calibration = np.array([target.temperature, *(target.offsets or ())], dtype=float)
-            if not (np.isfinite(calibration).all() and calibration[0] > 0):
-                raise ValueError("the temperature or an offset is not a usable number")
+            config = Config.from_file(folder / "config.json")
+            blank = TARGETS[config.task](about["label_names"])
+            about.setdefault("offsets", None)  # which format 1 lacks
+            target = replace(blank, **{name: about[name] for name in blank.decoding()})
+            if not target.is_sound():
+                raise ValueError(f"one of {', '.join(blank.decoding())} is not a usable number")
             sources, records = about["features"], {"roles": about.get("roles")}
             check_classes(target.width, str(folder / part))
             check_widths(widths(sources))
             check_widths({m: s.get("settings", {}).get("width") for m, s in sources.items()})
             for part in ("splits.json", "history.json", "metrics.json"):
                 records[part.removesuffix(".json")] = _read_json(folder / part)
-            config = Config.from_file(folder / "config.json")
             if config.finetune:
                 part = "encoder.json"
                 records["encoder"] = _read_json(folder / part)

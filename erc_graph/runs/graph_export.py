@@ -1,9 +1,6 @@
 """All of a run that comes after its text encoder, as an ONNX graph for one dialogue."""
 
-import logging
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +9,7 @@ from torch import Tensor
 
 from erc_graph.data.scaling import LIMIT
 from erc_graph.errors import InputError
+from erc_graph.logs import muted
 from erc_graph.models import DialogueModel, Exportable, ModelOutput
 from erc_graph.models.finetuned import FineTuned
 from erc_graph.portable.encoder import open_session
@@ -38,7 +36,10 @@ class AfterEncoder(torch.nn.Module):
                 f"those of {', '.join(MODELS)} can"
             )
         self.model = Exportable(model, config.gamma, config.window)
-        self.widths, self.temperature = model.in_channels, predictor.target.temperature
+        self.widths, self.temperature = (
+            model.in_channels,
+            predictor.require_classes("export").temperature,
+        )
         self.num_roles = len(predictor.roles)
         if not self.tuned:
             self.mean, self.gain = map(torch.tensor, vars(predictor.run.scalers["text"]).values())
@@ -65,7 +66,8 @@ class AfterEncoder(torch.nn.Module):
 @torch.no_grad()
 def export_graph(module: AfterEncoder) -> bytes:
     """The graph, once it has given the module's answers at lengths that it was not traced at."""
-    with _quiet_exporter():
+    # The exporter's notes are about PyTorch's and ONNX's own workings.
+    with muted("torch.onnx", "onnxscript", "onnx_ir"), warnings.catch_warnings(action="ignore"):
         program: Any = torch.onnx.export(
             module.eval(),
             module.example(100),  # more than one tile of rows, or the tracer would assume one
@@ -96,18 +98,3 @@ def _acos(x: Any) -> Any:
 
     op: Any = onnxscript.opset18
     return op.CastLike(op.Acos(op.Cast(x, to=onnx.TensorProto.FLOAT)), x)
-
-
-@contextmanager
-def _quiet_exporter() -> Iterator[None]:
-    """Its notes are about PyTorch's and ONNX's own workings."""
-    loggers = [logging.getLogger(name) for name in ("torch.onnx", "onnxscript", "onnx_ir")]
-    levels = [logger.level for logger in loggers]
-    try:
-        for logger in loggers:
-            logger.setLevel(logging.ERROR)
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)

@@ -10,9 +10,10 @@ from erc_graph.config import CUSTOM, Config
 from erc_graph.data.dialogues import DialogueSet
 from erc_graph.errors import InputError
 from erc_graph.graph import DialogueGraph
-from erc_graph.models import ModelOutput, Replayed, create_model, model_class
+from erc_graph.models import ModelOutput, Replayed, create_model, model_entry
 from erc_graph.models.base import with_wanted_edges
 from erc_graph.models.finetuned import FineTuned
+from erc_graph.models.registry import build_with_topics
 from erc_graph.nn import DialogueEncoder
 
 # Called with `in_channels`, `num_classes` and the config's `model_options`.
@@ -36,8 +37,11 @@ def build_model(
         return FineTuned(encoder, model, num_classes, config.past_only)
     if factory is None and config.model != CUSTOM:
         options = config.model_options | {"topicdiff": config.topicdiff}
-        if not config.paper and "num_roles" in model_class(config.model).default_options():
+        taken = model_entry(config.model).options
+        if not config.paper and "num_roles" in taken:
             options["num_roles"] = len(roles)
+        if "task" in taken:
+            options["task"] = config.task
         try:
             return create_model(config.model, in_channels, num_classes, **options)
         except InputError:
@@ -50,9 +54,8 @@ def build_model(
             "a model of your own is given in Python as model=<class or function>, which is called "
             "with (in_channels, num_classes); a run stores its weights, never its code"
         )
-    if config.topicdiff is not False:
-        raise InputError("topicdiff applies to built-in models; put eg.TopicDiff inside your own")
-    return factory(in_channels, num_classes, **config.model_options)
+    topics = {} if config.topicdiff is False else {"topicdiff": config.topicdiff}
+    return build_with_topics(factory, in_channels, num_classes, **config.model_options | topics)
 
 
 def load_weights(model: Module, weights: Mapping[str, torch.Tensor], run: object) -> None:

@@ -16,6 +16,7 @@ from erc_graph.config import CUSTOM
 from erc_graph.data.dialogues import DialogueSet, select
 from erc_graph.data.recall import Acquaintance
 from erc_graph.data.roles import with_roles
+from erc_graph.data.text_layers import with_text_layers
 from erc_graph.devices import choose_device
 from erc_graph.errors import InputError, MissingColumnError
 from erc_graph.features import FeatureReader, widths
@@ -32,6 +33,7 @@ from erc_graph.runs.encoder import rebuild
 from erc_graph.runs.folder import Run
 from erc_graph.runs.network import ModelFactory, Network, build_model, load_weights
 from erc_graph.runs.stream import Stream
+from erc_graph.targets import Classification
 
 logger = logging.getLogger(__name__)
 
@@ -137,9 +139,19 @@ class Predictor:
         if (corpus.turns["label"] == "").all():
             raise InputError(f"{corpus.turns['file'].iat[0]}: no {split} turn has a label")
         dialogues = self.encode(corpus, allow_missing)
-        known = self.target.is_labelled(dialogues.y)
+        rows = np.flatnonzero(self.target.is_labelled(dialogues.y))
         scored = dialogues.y, self.probabilities(dialogues), chosen[dialogues.dialogue]
-        return {"split": split} | met.scores(self.target, split, *(c[known] for c in scored))
+        y, probabilities, dialogue = (column[rows] for column in scored)
+        answers = met.answers(self.target, y, probabilities, dialogue, rows)
+        return {"split": split} | answers.scores(self.target, split)
+
+    def require_classes(self, purpose: str) -> Classification:
+        """The target, for what works only with one class a turn."""
+        if not isinstance(self.target, Classification):
+            raise InputError(
+                f"{purpose} needs one class a turn, and this run's task is {self.config.task}"
+            )
+        return self.target
 
     def recognise(self, corpus: Corpus) -> Acquaintance:
         """Which dialogues of a corpus from `read` the run has met, and in which split."""
@@ -153,7 +165,9 @@ class Predictor:
         self, corpus: Corpus, allow_missing: bool = False, allow_empty: bool = False
     ) -> DialogueSet:
         """The scaled features of a corpus from `read`; the options are `FeatureReader`'s."""
-        vectors = self._reader(corpus, allow_missing, allow_empty).vectors
+        vectors = self._reader(
+            with_text_layers(corpus, self.config), allow_missing, allow_empty
+        ).vectors
         return DialogueSet.from_corpus(corpus, vectors, self.run.scalers, self.target, self.roles)
 
     @property
@@ -199,7 +213,10 @@ class Predictor:
         **reading: Any,
     ) -> tuple[Corpus, bool]:
         """The corpus as this run reads it, and whether it may lack a modality."""
-        usual = {"m3ed_split": self.config.m3ed_split, "modalities": list(self.run.sources)}
+        usual: dict[str, Any] = {
+            name: getattr(self.config, name) for name in ("task", "m3ed_split")
+        }
+        usual["modalities"] = list(self.run.sources)
         data, heard = transcribed(data, self._device)
         reading = {"labels": False} | usual | heard | reading
         corpus = self._read_corpus(data, columns or {}, reading)

@@ -16,7 +16,7 @@ from erc_graph.models import Exportable, ModelOutput, list_models, model_class
 from erc_graph.models.finetuned import FineTuned
 from erc_graph.portable.lines import Line, dialogue_lines, fold
 from erc_graph.runs.network import Network
-from erc_graph.targets.classification import Prediction
+from erc_graph.targets import Prediction
 
 if TYPE_CHECKING:
     from erc_graph.runs.predictor import Predictor

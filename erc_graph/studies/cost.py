@@ -14,6 +14,7 @@ from erc_graph.data import PreparedData
 from erc_graph.data.batches import epoch_batches
 from erc_graph.data.fingerprint import digest
 from erc_graph.graph import DialogueGraph
+from erc_graph.runs.encoder import load_pretrained
 from erc_graph.runs.network import build_model
 from erc_graph.studies.plan import Job
 from erc_graph.studies.results import Record, Results
@@ -33,15 +34,13 @@ def cost_key(job: Job) -> str:
     return digest(["cost", job.key])
 
 
-def measure_costs(
-    jobs: Sequence[Job], data: PreparedData, device: torch.device, results: Results
-) -> None:
+def measure_costs(jobs: Sequence[Job], device: torch.device, results: Results) -> None:
     """Measure each job that has no figures from this hardware yet."""
     with results.lock("costs"), isolate_rng(include_cuda=device.type == "cuda"):
         for job in jobs:
             known = results.read(cost_key(job))
             if not known or known["timed_on"] != hardware(device):
-                results.write(cost_key(job), _step_cost(job, job.narrow(data), device))
+                results.write(cost_key(job), _step_cost(job, job.narrow(job.data), device))
 
 
 def _step_cost(job: Job, data: PreparedData, device: torch.device) -> Record:
@@ -49,7 +48,8 @@ def _step_cost(job: Job, data: PreparedData, device: torch.device) -> Record:
     batches = [batch.to(device) for batch in islice(epoch_batches(data, config, 0), BATCHES)]
 
     def new_stepper() -> Callable[[Sequence[DialogueGraph]], float]:
-        model = build_model(config, data.in_channels, data.target.width, None, None, data.roles)
+        encoder = load_pretrained(config, data.corpus)[0] if config.finetune else None
+        model = build_model(config, data.in_channels, data.target.width, None, encoder, data.roles)
         task = Task(model, data, config).to(device)
         optimizer = task.configure_optimizers()
 

@@ -7,14 +7,25 @@ from typing import Any
 
 import numpy as np
 from lightning.pytorch.utilities.seed import isolate_rng
+from torch.nn import Module
 
 import erc_graph
-from erc_graph.config import Config, combine
-from erc_graph.data import PreparedData
+from erc_graph.config import CUSTOM, Config, Trait, combine
+from erc_graph.data import PreparedData, prepare
+from erc_graph.data.answers import Answers
 from erc_graph.data.fingerprint import deciding_settings, digest, fingerprint
+from erc_graph.data.folds import assign_folds
 from erc_graph.errors import InputError
-from erc_graph.models import model_class
+from erc_graph.models import model_entry
+from erc_graph.runs import Predictor
 from erc_graph.runs.network import build_model
+from erc_graph.studies.own_code import code_digest
+
+FROZEN = {"finetune": False, "fast": False}
+"""The settings of a variant that has no use for an encoder that trains."""
+
+# What a run's record has beside its scores, and its answers by split.
+Outcome = tuple[dict[str, Any], dict[str, Answers]]
 
 
 @dataclass(frozen=True)
@@ -26,15 +37,27 @@ class Variant:
         reference: The variant that it is tested against.
         line: In a sweep, the curve that it belongs to.
         x: Its place on that curve.
-        fit: For a row that is no network: gives its scores by split, whatever the seed.
+        optional: Leave it out if it cannot follow the user's settings.
+        fit: For a row that is no network: gives its outcome, whatever the seed.
+        view: Changes the data that it gets.
+        probe: Gives further answers of the trained model, each as `CONDITION/SPLIT`.
+        condition: Those that this row shows. Rows that differ only in this share their runs.
     """
 
     name: str
     reference: str
     settings: dict[str, Any] = field(default_factory=dict)
     line: str | None = None
-    x: int | None = None
-    fit: Callable[[PreparedData], dict[str, Any]] | None = None
+    x: float | None = None
+    optional: bool = False
+    fit: Callable[[PreparedData], Outcome] | None = None
+    view: Callable[[PreparedData], PreparedData] | None = None
+    probe: Callable[[Predictor, PreparedData], dict[str, Answers]] | None = None
+    condition: str = ""
+
+    def part(self, split: str) -> str:
+        """The name of its scores and answers on a split."""
+        return f"{self.condition}/{split}" if self.condition else split
 
 
 @dataclass(frozen=True)
@@ -49,6 +72,7 @@ class Job:
     study: str
     variant: Variant
     config: Config
+    data: PreparedData = field(repr=False, compare=False)
     identity: dict[str, Any]
     splits: dict[str, list[int]]
 
@@ -57,39 +81,57 @@ class Job:
         return digest([self.identity, self.splits])
 
     def narrow(self, data: PreparedData) -> PreparedData:
-        """The data as this run sees it."""
-        splits = {name: np.array(chosen, dtype=np.int64) for name, chosen in self.splits.items()}
-        return replace(data.under(self.config), splits=data.splits | splits)
+        """Its `data`, or a fold of that, as this run sees it."""
+        splits = {
+            name: np.intersect1d(data.splits[name], np.array(chosen, dtype=np.int64))
+            for name, chosen in self.splits.items()
+        }
+        data = replace(data, splits=data.splits | splits)
+        return self.variant.view(data) if self.variant.view else data
 
 
 class Planner:
-    """Makes the jobs of variants on one data set, under the settings that the user gave."""
+    """Makes the jobs of variants on one corpus, under the settings that the user gave.
 
-    def __init__(self, data: PreparedData, given: Config, seeds: int) -> None:
-        self.data, self.given = data, given
+    Attributes:
+        data: As those settings prepare it. A variant that needs other features gets its own.
+    """
+
+    def __init__(self, name: str, source: Any, given: Config, seeds: int) -> None:
+        self.name, self.given, self._source = name, given, source
         self.seeds = range(given.seed, given.seed + seeds)
-        self.fingerprint = fingerprint(data)
+        if given.model == CUSTOM:
+            raise InputError("a study takes a model of your own by name; see eg.register_model")
+        self._prepared: list[tuple[PreparedData, str]] = []
+        self.data = self._keep(
+            source.under(given) if isinstance(source, PreparedData) else prepare(source, given)
+        )
 
     def jobs(self, study: str, variant: Variant, **splits: list[int]) -> list[Job]:
         """A job for each seed. Building the model here makes a mistyped option fail at once."""
         given = self._given(variant)
-        data = self.data.under(given)
-        config = data.resolve(given)
-        with isolate_rng(include_cuda=False):
-            build_model(config, dict.fromkeys(data.sources, 8) | data.in_channels, 2, None)
+        data, content = self._data_for(given)
+        model = self._build(config := data.resolve(given), data)
         settings = deciding_settings(config, data.roles)
         settings["model_options"]["topicdiff"] = settings.pop("topicdiff")
+        if not model_entry(config.model).is_ours:
+            settings["code"] = code_digest(model_entry(config.model).build, model)
+        further = {
+            name: step.__name__ for name in ("view", "probe") if (step := getattr(variant, name))
+        }
+        if not config.folds:  # workers then need only the scaled features
+            data = replace(data, corpus=replace(data.corpus, vectors={}, text_layers=()))
         jobs = []
         for seed in self.seeds:
             # Without a seed, one run serves them all.
             keyed = {"model": variant.name} if variant.fit else settings | {"seed": seed}
             identity = {
-                "data": self.fingerprint,
+                "data": content,
                 "version": erc_graph.__version__,
-                "settings": keyed | {"modalities": list(data.sources)},
+                "settings": keyed | further | {"modalities": list(data.sources)},
             }
-            seeded = combine(config, {"seed": seed, "progress": False})
-            jobs.append(Job(study, variant, seeded, identity, splits))
+            seeded = config.model_copy(update={"seed": seed, "progress": False})
+            jobs.append(Job(study, variant, seeded, data, identity, splits))
         return jobs
 
     def check_options(self, study: str, variants: Sequence[Variant]) -> None:
@@ -102,6 +144,39 @@ class Planner:
                 f"choose from {', '.join(sorted(known))}"
             )
 
+    def _build(self, config: Config, data: PreparedData) -> Module:
+        is_windowed = any(side is not None for side in config.window or ())
+        if is_windowed and not model_entry(config.model).says("follows_window"):
+            raise InputError(f"{config.model} cannot follow a window")
+        widths = dict.fromkeys(data.sources, 8) | data.in_channels
+        with isolate_rng(include_cuda=False):
+            return build_model(config, widths, data.target.width, None)
+
+    def _data_for(self, given: Config) -> tuple[PreparedData, str]:
+        """The data for these settings, and the fingerprint of all that was prepared with it."""
+        for data, content in self._prepared:
+            if data.misfit(given) is None and data.has_text_for(given):
+                return data.under(given), content
+        source = self._source
+        if isinstance(source, PreparedData):
+            for name in sorted(Config.having(Trait.READING)):
+                if getattr(given, name) != getattr(source.config, name):
+                    raise InputError(f"{name} differs between variants; give the data unprepared")
+            source = source.corpus
+        return self._keep(prepare(source, given)), self._prepared[-1][1]
+
+    def _keep(self, data: PreparedData) -> PreparedData:
+        if not len(data.splits["val"]):
+            raise InputError(
+                "a study needs validation data; mark some dialogues val, or give five different "
+                "dialogues or more and a val_fraction above 0"
+            )
+        content = fingerprint(data)
+        if data.config.folds:
+            content = digest([content, [rows.tolist() for rows in assign_folds(data).values()]])
+        self._prepared.append((data, content))
+        return data
+
     def _given(self, variant: Variant) -> Config:
         """The user's settings under the variant's, less the options that its model lacks."""
         taken = options_of(variant.settings.get("model", self.given.model))
@@ -112,4 +187,4 @@ class Planner:
 
 
 def options_of(model: str) -> list[str]:
-    return list(model_class(model).default_options().keys() - {"num_roles"})
+    return list(model_entry(model).options.keys() - {"num_roles", "task"})

@@ -5,23 +5,22 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from erc_graph.studies.tables import headline, title
+from erc_graph.studies.published import COLUMN as PUBLISHED
+from erc_graph.targets.base import title
 
 if TYPE_CHECKING:  # workers never need matplotlib
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-PUBLISHED = "published_on_other_features"
 PUBLISHED_STYLE: dict = {"color": "black", "label": "published, on different features"}
 
 
-def draw_rows(figure: "Figure", summary: pd.DataFrame, runs: pd.DataFrame) -> None:
+def draw_rows(figure: "Figure", summary: pd.DataFrame, runs: pd.DataFrame, *metrics: str) -> None:
     figure.set_size_inches(10, 1.8 + 0.3 * len(summary))
-    (weighted, macro), metric = figure.subplots(1, 2, sharey=True), headline(summary)
-    _points(weighted, summary, runs, metric)
-    _points(macro, summary, runs, metric.replace("weighted", "macro"))
-    if PUBLISHED in summary:
-        weighted.plot(summary[PUBLISHED], summary.index, "x", **PUBLISHED_STYLE)
+    for axes, metric in zip(figure.subplots(1, len(metrics), sharey=True), metrics, strict=True):
+        _points(axes, summary, runs, metric)
+        if PUBLISHED in summary and metric.endswith("weighted_f1"):
+            axes.plot(summary[PUBLISHED], summary.index, "x", **PUBLISHED_STYLE)
 
 
 def _points(axes: "Axes", summary: pd.DataFrame, runs: pd.DataFrame, metric: str) -> None:
@@ -48,4 +47,4 @@ def draw_curves(
         label = (names or {}).get(str(line), line)
         axes.errorbar(x, rows[column], rows.get(f"{column}_ci"), fmt="o-", capsize=2, label=label)
     ticks = summary["x"].unique()
-    axes.set_xticks(ticks, map(str, ticks))
+    axes.set_xticks(ticks, map("{:g}".format, ticks))

@@ -3,6 +3,7 @@
 from erc_graph.config import Config
 from erc_graph.io import Corpus
 
+COLUMN = "published_on_other_features"
 NOTE = (
     "Published figures are on different features, so they are context and not a target. They are "
     "from Hu et al. 2021 (MMGCN), Tables 2 to 6, and the TopicDiff paper, Tables 2 and 3."
@@ -100,7 +101,11 @@ def _first(
     rows: list[tuple[float | None, ...] | None], corpus: Corpus, config: Config
 ) -> float | None:
     task = (corpus.name, len(corpus.label_names))
-    if task not in _CORPORA or (corpus.name == "m3ed" and config.m3ed_split == "official"):
+    if (
+        corpus.task != "classification"
+        or task not in _CORPORA
+        or (corpus.name == "m3ed" and config.m3ed_split == "official")
+    ):
         return None
     column = _CORPORA.index(task)
     return next((row[column] for row in rows if row and column < len(row)), None)

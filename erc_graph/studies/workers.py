@@ -9,10 +9,12 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from multiprocessing.connection import Connection, wait
 
+import cloudpickle
 import torch
 from threadpoolctl import threadpool_limits
 
 from erc_graph.errors import InputError
+from erc_graph.models import list_models, model_entry, register_model
 
 Work = Callable[[torch.device], None]
 
@@ -27,12 +29,15 @@ def run_workers(work: Work, count: int, device: torch.device) -> None:
         devices = [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
     threads = max(1, torch.get_num_threads() // count)
     level = logging.getLogger(__package__).getEffectiveLevel()
+    # Unlike pickle, this carries a class of a notebook or of a script that no worker can import.
+    own = {name: e.build for name in list_models() if not (e := model_entry(name)).is_ours}
+    parcel = cloudpickle.dumps((own, work))
     context = multiprocessing.get_context("spawn")
     lifeline, our_end = context.Pipe(duplex=False)
     with lifeline, our_end:  # closing our end, or dying, stops every worker
         pool = ProcessPoolExecutor(count, context, _start, (lifeline, threads, level))
         try:
-            futures = [pool.submit(work, devices[i % len(devices)]) for i in range(count)]
+            futures = [pool.submit(_call, parcel, devices[i % len(devices)]) for i in range(count)]
             for future in as_completed(futures):
                 future.result()
             pool.shutdown()
@@ -43,6 +48,13 @@ def run_workers(work: Work, count: int, device: torch.device) -> None:
             ) from None
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _call(parcel: bytes, device: torch.device) -> None:
+    own, work = cloudpickle.loads(parcel)
+    for name, model in own.items():
+        register_model(name, model)
+    work(device)
 
 
 def _start(lifeline: Connection, threads: int, level: int) -> None:

@@ -13,12 +13,13 @@ from erc_graph.data.copies import first_turns
 from erc_graph.data.recall import Acquaintance, record_splits
 from erc_graph.data.splits import assign_splits
 from erc_graph.data.start import Start
+from erc_graph.data.text_layers import count_text_layers
 from erc_graph.errors import InputError
 from erc_graph.runs import load
 from erc_graph.runs.network import ModelFactory
 
 # What the earlier run's weights mean nothing without.
-_FIXED = ("model", "paper", "topicdiff", "gamma", "window", "past_only", "finetune", "fast")
+_FIXED = ("task", "model", "paper", "topicdiff", "gamma", "window", "past_only", "finetune", "fast")
 
 
 def prepare_from(
@@ -26,6 +27,8 @@ def prepare_from(
 ) -> PreparedData:
     if isinstance(data, PreparedData):
         raise InputError("from_run brings its own features; give the data itself, not prepared")
+    if given.folds:
+        raise InputError("folds train each model from nothing; leave out folds or from_run")
     earlier = load(
         run, device=given.device, model=factory, extractors=given.extractors, store=given.store
     )
@@ -73,7 +76,9 @@ def prepare_from(
         known.groups,
         earlier.roles,
         reads_only_the_past(config),
-        start=start,
+        stored.target,
+        count_text_layers(corpus, config),
+        start,
     )
 
 

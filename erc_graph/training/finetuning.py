@@ -7,7 +7,8 @@ from torch import Tensor
 
 from erc_graph.devices import has_bf16
 from erc_graph.graph import DialogueGraph
-from erc_graph.training.task import Task, groups_of
+from erc_graph.models.base import groups_of
+from erc_graph.training.task import Task
 
 logger = logging.getLogger(__name__)
 

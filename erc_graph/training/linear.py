@@ -1,7 +1,7 @@
-"""Logistic regression on single turns: every run's baseline, and the start of a direct path."""
+"""A linear fit to single turns: every run's baseline, and the start of a direct path."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from erc_graph import ops
 from erc_graph.data import DialogueSet, PreparedData
 from erc_graph.data.fingerprint import digest
 from erc_graph.nn.direct import LinearFit
+from erc_graph.nn.likelihoods import Categorical, Likelihood
 
 FOLDS = 5
 
@@ -64,7 +65,8 @@ def linear_fit(data: PreparedData) -> LinearFit:
             torch.from_numpy(np.asarray(each)[rows]) for each in (dialogues.y, dialogues.fold)
         )
         x, earlier = side_by_side(dialogues, rows), data.start.direct if data.start else None
-        problem = Problem(y, fold, data.target.width, earlier and F.linear(x, *earlier))
+        target, offset = data.target, earlier and F.linear(x, *earlier)
+        problem = Problem(target.scaled(y), fold, target.width, offset, target.likelihood)
         alone = [problem.best_fit(part.contiguous()) for part in x.split(widths, 1)]
         fit = LinearFit(torch.cat([each.weight for each, _ in alone], 2), alone[0][0].bias)
         if len(alone) > 1:
@@ -84,11 +86,13 @@ class Problem:
     fold: Tensor
     num_classes: int
     earlier_logits: Tensor | None = None
+    likelihood: Likelihood = field(default_factory=Categorical)
 
     def __post_init__(self) -> None:
-        self.counts = (self.fold[:, None] != torch.arange(FOLDS + 1)).float()[..., None]
-        self.wanted = F.one_hot(self.y, self.num_classes).float()[:, None]
-        self.prior = ((self.counts * self.wanted).sum(0) + 0.5).log().log_softmax(1)
+        wanted, self.known = self.likelihood.wanted(self.y, self.num_classes)
+        used = (self.fold[:, None] != torch.arange(FOLDS + 1))[..., None]
+        self.wanted, self.counts = wanted[:, None], used * self.known[:, None]
+        self.prior = self.likelihood.prior((self.counts * self.wanted).sum(0), self.counts.sum(0))
         # A slight pull on the bias keeps it finite for a class that a fold lacks. An earlier
         # run's is worth more than that, since turns that were chosen to be hard are no sample.
         self.pull = 0.01
@@ -112,25 +116,27 @@ class Problem:
         return min(tried, key=lambda each: each[0])[1:]
 
     def held_out_loss(self, x: Tensor, fit: LinearFit) -> float:
-        return F.cross_entropy(self._logits(x, fit)[torch.arange(len(x)), self.fold], self.y).item()
+        logits = self._logits(x, fit)[torch.arange(len(x)), self.fold]
+        return (self.likelihood.losses(logits, self.wanted[:, 0]) * self.known).sum(1).mean().item()
 
     @torch.no_grad()
     def fit(self, x: Tensor, penalty: Tensor, start: LinearFit, iterations: int) -> LinearFit:
-        """Minimise the summed cross-entropy plus `penalty * weight**2 / 2`, by L-BFGS."""
+        """Minimise the summed losses plus `penalty * weight**2 / 2`, by L-BFGS."""
         used = penalty.isfinite()
         fit, penalty = LinearFit(start.weight * used, start.bias.clone()), penalty.where(used, 0)
         optimizer = torch.optim.LBFGS(fit, max_iter=iterations, line_search_fn="strong_wolfe")
 
         def loss() -> Tensor:
-            log_p, drift = self._logits(x, fit).log_softmax(2), fit.bias - self.prior
-            error = (log_p.exp() - self.wanted) * self.counts
+            logits, drift = self._logits(x, fit), fit.bias - self.prior
+            error = (self.likelihood.expected(logits) - self.wanted) * self.counts
             slope = ops.linear(error.flatten(1).T, x.T).view_as(fit.weight)
             fit.weight.grad, fit.bias.grad = (
                 slope * used + penalty * fit.weight,
                 error.sum(0) + self.pull * drift,
             )
             pull = (penalty * fit.weight.square()).sum() + self.pull * drift.square().sum()
-            return pull / 2 - (log_p * self.wanted * self.counts).sum(dtype=torch.float64)
+            losses = self.likelihood.losses(logits, self.wanted) * self.counts
+            return pull / 2 + losses.sum(dtype=torch.float64)
 
         optimizer.step(loss)
         return LinearFit(*(each.detach() for each in fit))

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities.seed import isolate_rng
 
 from erc_graph.config import CUSTOM, Config, ConfigLike, combine, resolve
+from erc_graph.config.layers import merge
 from erc_graph.data import PreparedData, prepare
 from erc_graph.data.fingerprint import deciding_settings, digest, fingerprint
 from erc_graph.data.recall import Memory
@@ -31,6 +33,7 @@ from erc_graph.training.checkpoint_file import CheckpointFile
 from erc_graph.training.continuing import prepare_from
 from erc_graph.training.cross_validation import is_worthwhile, pooled, rehearse
 from erc_graph.training.finetuning import FineTuningTask
+from erc_graph.training.folds import Trained, scores_by_folds
 from erc_graph.training.linear import linear_fit, with_folds
 from erc_graph.training.loaders import Loaders
 from erc_graph.training.ranks import ALONE, Ranks, joined
@@ -92,15 +95,16 @@ def train(
                 data = prepare_from(from_run, data, given, factory)
                 given = data.config
         checkpoints = ranks.from_first(place.checkpoints if place else None)
-        trained = train_resolved(
-            data,
-            data.resolve(given),
-            factory,
-            checkpoints,
-            ranks,
-            callbacks=callbacks,
-            logger=logger,
+        work = partial(
+            train_resolved,
+            config=data.resolve(given),
+            factory=factory,
+            checkpoints=checkpoints,
+            ranks=ranks,
         )
+        by_folds = scores_by_folds(data, given, work, ranks) if given.folds else {}
+        trained = work(data, callbacks=callbacks, logger=logger).predictor
+        trained.metrics.update(merge(trained.metrics, by_folds))
         if place:
             place.publish(trained.run)
             log.info("Saved the run in %s", place.name)
@@ -115,7 +119,7 @@ def train_resolved(
     checkpoints: Path | None = None,
     ranks: Ranks = ALONE,
     **lightning: Any,
-) -> Predictor:
+) -> Trained:
     """The work of `train`, once the data is prepared and every setting is resolved."""
     device, rehearsed = choose_device(config.device), []
 
@@ -151,7 +155,8 @@ def train_resolved(
             raise
 
     val = rehearsed[min(task.best_epoch, len(rehearsed)) - 1] if rehearsed else None
-    target, metrics = final_metrics(task.network.to(device), data, task.best_epoch, ranks, val)
+    network = task.network.to(device)
+    target, metrics, answers = final_metrics(network, data, task.best_epoch, ranks, val)
     records = data.scalers, data.split_record, task.history, metrics, data.roles, about
     memory = Memory.of(data.corpus, data.contents, data.groups, data.splits)
     if data.start:
@@ -159,7 +164,7 @@ def train_resolved(
         memory = memory + data.start.memory if data.start.memory else memory
     run = Run(config, target, data.sources, task.model.state_dict(), *records, memory)
     own = {name: e for name, e in config.extractors.items() if isinstance(e, Extractor)}
-    return Predictor(run, task.model, extractors=own, store=config.store)
+    return Trained(Predictor(run, task.model, extractors=own, store=config.store), answers)
 
 
 def _taught(data: PreparedData, config: Config, ranks: Ranks) -> PreparedData:

@@ -6,13 +6,9 @@ from typing import Any
 import lightning.pytorch as pl
 from tqdm import tqdm
 
-logger = logging.getLogger(__name__)
+from erc_graph.targets.base import title
 
-_SHOWN = {
-    "val_weighted_f1": ", val weighted F1 {:.2f}",
-    "val_encoder_weighted_f1": " (encoder alone {:.2f})",
-    "val_macro_f1": ", macro F1 {:.2f}",
-}
+logger = logging.getLogger(__name__)
 
 
 class Progress(pl.Callback):
@@ -38,5 +34,15 @@ class Progress(pl.Callback):
 
     def on_train_epoch_end(self, trainer: pl.Trainer, task: Any) -> None:
         record = task.history[-1]
-        scores = "".join(text.format(record[k]) for k, text in _SHOWN.items() if k in record)
+        first, second, _ = task.target.shown
+        shown = {
+            f"val_{first}": f", val {title(first)} {{}}",
+            f"val_encoder_{first}": " (encoder alone {})",
+            f"val_{second}": f", {title(second)} {{}}",
+        }
+        scores = "".join(
+            text.format(f"{record[key]:.{task.target.digits}f}")
+            for key, text in shown.items()
+            if key in record
+        )
         logger.info("Epoch %d: loss %.4f%s", record["epoch"], record["loss"], scores)

@@ -1,6 +1,7 @@
 """Scoring and calibrating a trained model, which gives `metrics.json`."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -10,11 +11,13 @@ import torch.nn.functional as F
 
 from erc_graph.config import Config
 from erc_graph.data import PreparedData
+from erc_graph.data.answers import Answers
 from erc_graph.data.batches import owners
 from erc_graph.data.overlap import describe_overlap
 from erc_graph.models.finetuned import FineTuned, mix
 from erc_graph.runs.network import Network
-from erc_graph.targets import Classification
+from erc_graph.targets import Target
+from erc_graph.targets.base import title
 from erc_graph.training.linear import linear_fit, side_by_side
 from erc_graph.training.ranks import Ranks
 
@@ -38,6 +41,7 @@ class Outputs:
     The `baseline` of a fine-tuned model is its encoder's own head.
     """
 
+    rows: np.ndarray
     y: np.ndarray
     dialogue: np.ndarray
     logits: np.ndarray
@@ -47,12 +51,14 @@ class Outputs:
     def joined(cls, parts: Sequence[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
-    def headlines(
-        self, logits: np.ndarray, target: Classification, config: Config
-    ) -> dict[str, float]:
+    def headlines(self, logits: np.ndarray, target: Target, config: Config) -> dict[str, float]:
         """The scores of some logits on these turns, with the decoding fitted to them."""
         target = target.calibrated(self.y, logits, config) if config.tune_decisions else target
         return target.headlines(self.y, target.probabilities(logits))
+
+    def answers(self, logits: np.ndarray, target: Target, data: PreparedData) -> Answers:
+        probabilities = target.probabilities(logits)
+        return data.exposure.answers(target, self.y, probabilities, self.dialogue, self.rows)
 
 
 def outputs(network: Network, data: PreparedData, split: str, ranks: Ranks) -> Outputs:
@@ -62,15 +68,13 @@ def outputs(network: Network, data: PreparedData, split: str, ranks: Ranks) -> O
         mine = mine[owners(dialogues, mine, ranks.size) == ranks.rank]
     if len(mine):
         heads, rows = network.predict(dialogues, mine), np.sort(dialogues.rows(mine))
-        baseline = (
-            heads["encoder_logits"] if network.config.finetune else _linear_logits(data, rows)
-        )
-        columns = dialogues.y[rows], dialogues.dialogue[rows], heads["logits"], baseline
-        own = Outputs(*(column[data.target.is_labelled(columns[0])] for column in columns))
+        baseline = heads["encoder_logits"] if network.config.finetune else linear_logits(data, rows)
+        columns = rows, dialogues.y[rows], dialogues.dialogue[rows], heads["logits"], baseline
+        own = Outputs(*(column[data.target.is_labelled(columns[1])] for column in columns))
     return Outputs.joined([part for part in ranks.gather(own) if part])
 
 
-def _linear_logits(data: PreparedData, rows: np.ndarray) -> np.ndarray:
+def linear_logits(data: PreparedData, rows: np.ndarray) -> np.ndarray:
     weight, bias = (each[-1] for each in linear_fit(data))
     chunks = np.array_split(rows, -(-len(rows) // _TURNS_AT_ONCE))
     return np.concatenate([F.linear(side_by_side(data.dialogues, c), weight, bias) for c in chunks])
@@ -78,17 +82,19 @@ def _linear_logits(data: PreparedData, rows: np.ndarray) -> np.ndarray:
 
 def final_metrics(
     network: Network, data: PreparedData, best_epoch: int, ranks: Ranks, val: Outputs | None = None
-) -> tuple[Classification, dict[str, Any]]:
-    """The target with its decoding fitted on validation alone, and each held-out split's scores.
+) -> tuple[Target, dict[str, Any], dict[str, dict[str, Answers]]]:
+    """The target with its decoding fitted on validation alone, each held-out split's scores, and
+    the answers on each split by the `run`, its `baseline` and any `model`.
 
     `val` stands in for the validation split after cross-validation.
     """
     config, model, empty = network.config, network.model, dict.fromkeys(_NOTES)
     metrics: dict[str, Any] = {"best_epoch": best_epoch, "notes": [], **empty}
     metrics["cross_validated"] = val is not None
-    errors: dict[str, Any] = dict(empty)
-    unfitted = data.start.target if data.start else data.target
-    share, targets = 0.5, dict.fromkeys(["run", "baseline", "model"], unfitted)
+    held_out: dict[str, Any] = dict(empty)
+    answers: dict[str, dict[str, Answers]] = defaultdict(dict)
+    trained = data.dialogues.y[data.dialogues.rows(data.splits["train"])]
+    share, targets = 0.5, dict.fromkeys(["run", "baseline", "model"], data.target)
     metrics |= {
         name: dict(empty) for name in (["baseline", "model"] if config.finetune else ["baseline"])
     }
@@ -100,7 +106,8 @@ def final_metrics(
     for split, note in _NOTES.items():
         found = outputs(network, data, split, ranks) if len(data.splits[split]) else None
         if (found := found or (val if split == "val" else None)) is None:
-            take_note(note)
+            if not (config.folds and split == "test"):
+                take_note(note)
             continue
         heads = {"baseline": found.baseline, "run": found.logits}
         if config.finetune:
@@ -110,37 +117,32 @@ def final_metrics(
             if split == "val":
                 fitted = data.target.calibrated(found.y, logits, config)
                 targets[name] = data.start.decoding(fitted) if data.start else fitted
-            probabilities = targets[name].probabilities(logits)
-            turns = found.y, probabilities, found.dialogue
+            answers[name][split] = found.answers(logits, targets[name], data)
             # Held-out folds are the training split itself, and keep copies together.
-            scores = data.exposure.scores(targets[name], "train" if found is val else split, *turns)
+            scores = answers[name][split].scores(data.target, "train" if found is val else split)
             metrics.get(name, metrics)[split] = scores
-        errors[split] = targets["run"].calibration_errors(found.y, heads["run"])
+        held_out[split], first = (found.y, heads["run"]), data.target.shown[0]
         logger.info(
-            "Epoch %d on %s: %s; a linear classifier of each turn has weighted F1 %.2f",
+            "Epoch %d on %s: %s; a linear fit to each turn has %s %.*f",
             best_epoch,
             "held-out folds" if found is val else split,
             data.target.summary(metrics[split]),
-            metrics["baseline"][split]["weighted_f1"],
+            title(first),
+            data.target.digits,
+            metrics["baseline"][split][first],
         )
         if overlap := metrics[split].get("overlap"):
             take_note(f"In {split}, {describe_overlap(data.target, overlap)}.")
-        if unlearnt := _never_in_training(data, found.y):
+        if unlearnt := ", ".join(map(repr, data.target.unlearnt(trained, found.y))):
             take_note(f"In {split} but never in training, so not learnt: {unlearnt}.")
     if isinstance(model, FineTuned):
         model.model_share.fill_(share)
         metrics |= {"model_share": share, "encoder": metrics["baseline"]}
     target = targets["run"]
-    return target, metrics | {"calibration": {"temperature": target.temperature, **errors}}
+    return target, metrics | {"calibration": target.calibration(held_out)}, dict(answers)
 
 
-def _never_in_training(data: PreparedData, y: np.ndarray) -> str:
-    trained = data.dialogues.y[data.dialogues.rows(data.splits["train"])]
-    names = [repr(data.target.names[each]) for each in np.setdiff1d(y, trained)]
-    return ", ".join(names)
-
-
-def _best_share(found: Outputs, target: Classification, config: Config) -> float:
+def _best_share(found: Outputs, target: Target, config: Config) -> float:
     def score(share: float) -> float:
         logits = mix(found.logits, found.baseline, share)
         return found.headlines(logits, target, config)[config.monitor]

@@ -20,6 +20,7 @@ from erc_graph.config import Config
 from erc_graph.data import PreparedData
 from erc_graph.errors import DivergedError
 from erc_graph.graph import DialogueGraph
+from erc_graph.models.base import groups_of
 from erc_graph.runs.network import Network
 from erc_graph.training.loaders import Loaders
 from erc_graph.training.scoring import Outputs, outputs
@@ -100,6 +101,7 @@ class Task(pl.LightningModule):
         self.network.train()
 
     def training_step(self, batch: DialogueGraph) -> Tensor:
+        batch.y = self.target.scaled(batch.y)
         out = self.network(batch)
         losses, others = self.label_losses(out, batch.y), self.turn_losses(out, batch)
         logs = others | out.logs
@@ -169,10 +171,3 @@ class Task(pl.LightningModule):
             for head, logits in heads.items()
             for name, score in found.headlines(logits, self.target, self.config).items()
         }
-
-
-def groups_of(model: Any) -> list[dict[str, Any]]:
-    """A model's `parameter_groups()`, or else one group of all its parameters."""
-    if hasattr(model, "parameter_groups"):
-        return list(model.parameter_groups())
-    return [{"params": list(model.parameters())}]

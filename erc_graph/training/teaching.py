@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Module
 
@@ -17,9 +16,9 @@ from erc_graph.data.scaling import Scaler
 from erc_graph.devices import choose_device
 from erc_graph.features import extract_features
 from erc_graph.graph import DialogueGraph
+from erc_graph.models.base import groups_of
 from erc_graph.runs.network import Network
 from erc_graph.training.finetuning import FineTuningTask
-from erc_graph.training.task import groups_of
 
 # Chosen on MELD's validation split.
 _LABELS_WEIGHT, _ANSWERS_WEIGHT, _FEATURES_WEIGHT = 0.5, 2.0, 20.0
@@ -27,7 +26,7 @@ _LABELS_WEIGHT, _ANSWERS_WEIGHT, _FEATURES_WEIGHT = 0.5, 2.0, 20.0
 
 def teachers_data(data: PreparedData, config: Config) -> PreparedData:
     """The data as the default run would have it. The test split is left out, and not even read."""
-    given = {name: getattr(config, name) for name in ("seed", "past_only", "device")}
+    given = {name: getattr(config, name) for name in ("task", "seed", "past_only", "device")}
     seen = np.sort(np.concatenate([data.splits["train"], data.splits["val"]]))
     features = extract_features(
         select(data.corpus, seen),
@@ -56,7 +55,8 @@ def with_lessons(data: PreparedData, taught: PreparedData, teacher: Network) -> 
     train, text = data.splits["train"], taught.dialogues.vectors["text"]
     rows, logits = np.sort(data.dialogues.rows(train)), teacher.predict(taught.dialogues, train)
     lessons = np.zeros((len(data.dialogues.y), data.target.width + text.shape[1]), np.float16)
-    lessons[rows] = np.hstack([data.target.probabilities(logits["logits"]), text[rows]])
+    answers = data.target.likelihood.expected(torch.from_numpy(logits["logits"]))
+    lessons[rows] = np.hstack([answers.numpy(), text[rows]])
     return replace(data, dialogues=replace(data.dialogues, lesson=lessons))
 
 
@@ -81,9 +81,10 @@ class TaughtTask(FineTuningTask):
     def turn_losses(self, out: Any, batch: DialogueGraph) -> dict[str, Tensor]:
         sizes = [self.target.width, self.imitation.out_features]
         answers, features = batch.lesson.float().nan_to_num().split(sizes, 1)
-        by_answers = sum(F.cross_entropy(z, answers) for z in (out.logits, out.encoder_logits))
+        heads = torch.stack([out.logits, out.encoder_logits]).float()
+        by_answers = self.target.likelihood.losses(heads, answers).sum() / len(answers)
         by_features = (self.imitation(out.text) - features).square().mean(1) * batch.present[:, 0]
         return super().turn_losses(out, batch) | {
-            "teacher_loss": torch.mul(by_answers, _ANSWERS_WEIGHT),
+            "teacher_loss": _ANSWERS_WEIGHT * by_answers,
             "imitation_loss": _FEATURES_WEIGHT * by_features.mean(),
         }

@@ -1,6 +1,5 @@
 """Running a `Task` on Lightning, in one process or with DDP."""
 
-import logging
 import signal
 import warnings
 from collections.abc import Iterator, Sequence
@@ -15,6 +14,7 @@ from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from erc_graph.config import Config, Trait
 from erc_graph.devices import choose_device
+from erc_graph.logs import muted
 from erc_graph.training.averaging import MovingAverage
 from erc_graph.training.checkpoint import Resumable
 from erc_graph.training.checkpoint_file import CheckpointFile
@@ -109,12 +109,6 @@ def _usual_interrupts() -> Iterator[None]:
 @contextmanager
 def _quiet_lightning() -> Iterator[None]:
     """Hide Lightning's advice, which is about settings that our users do not hold."""
-    lightning_log = logging.getLogger("lightning.pytorch")
-    level = lightning_log.level
-    lightning_log.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="lightning")
-            yield
-    finally:
-        lightning_log.setLevel(level)
+    with muted("lightning.pytorch"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="lightning")
+        yield

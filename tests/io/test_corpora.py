@@ -128,6 +128,10 @@ def test_iemocap_four_and_six_way(tmp_path):
     assert four.label_names == ["happy", "sad", "neutral", "angry"]
     assert spoken(four, "label")[1] == ["happy", "", "", "neutral"]
     assert read_corpus(tmp_path, label_names=four.label_names).turns.equals(four.turns)
+    rated = read_corpus(tmp_path, task="regression")
+    assert rated.label_names == ["valence", "arousal", "dominance"]
+    assert set(rated.turns["label"]) == {"2.5, 2.5, 2.5"}
+    assert set(six.table["session"]) == {"Session1", "Session5"} and "valence" not in six.table
 
 
 @pytest.fixture

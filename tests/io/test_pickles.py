@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from corpus_files import spoken, write
 
+import erc_graph as eg
 from erc_graph.config import Config
 from erc_graph.data import prepare
 from erc_graph.errors import InputError
@@ -174,3 +175,20 @@ def test_a_pickle_gets_the_papers_model_unless_told_otherwise(tmp_path):
     usual, ours = (data.resolve(Config(**given)) for given in ({}, {"paper": False}))
     assert (usual.paper, usual.focal_gamma, usual.model_options["direct"]) == (True, 2, False)
     assert (ours.focal_gamma, ours.model_options["direct"], ours.tune_decisions) == (0, True, True)
+
+
+def test_m3net_gets_all_four_text_layers_and_other_models_the_first(tmp_path):
+    layout = fields("meld", "T t t t A V sentences train test none")
+    path, quick = write(tmp_path / "a.pkl", pickle.dumps(layout)), {"epochs": 1, "device": "cpu"}
+    narrow = {"model_options": {"hidden_channels": 8}}
+    data = prepare(path, quick | narrow)
+    assert eg.train(data, model="sdt").model.in_channels["text"] == 5
+    trained = eg.train(data, tmp_path / "run", model="m3net")
+    assert (trained.model.in_channels["text"], trained.model.text_layers) == (20, 4)
+    assert trained.run.scalers["text"].mean[::5].round().tolist() == [84, 116, 116, 116]
+    assert eg.load(tmp_path / "run").predict(path, split="test") == trained.predict(
+        path, split="test"
+    )
+    assert eg.train(data, model="m3net", model_options={"text_layers": 1}).model.text_layers == 1
+    rows = eg.run_study("models", data, tmp_path / "out", seeds=1, variants="m3net,mmgcn")["models"]
+    assert rows["test_weighted_f1"].notna().tolist() == [True, True]

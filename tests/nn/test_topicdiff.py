@@ -9,6 +9,7 @@ from torch.distributions import Normal, kl_divergence
 
 from erc_graph import InputError, ops
 from erc_graph.nn.topicdiff import ModalityTopics, TopicDiff
+from erc_graph.ops import Ragged
 
 
 def planted_clusters(scale):
@@ -90,6 +91,27 @@ def test_evaluation_is_deterministic_and_independent_of_the_batch():
     assert torch.equal(reloaded(x).topics, model(x).topics)
 
 
+def test_evaluation_gives_the_mean_of_what_training_does():
+    """Here the score network is far from linear, so denoising a clean latent would not."""
+    x, model = torch.randn(6, 5), TopicDiff(5, num_topics=4, dropout=0.0, sigma_max=1.0)
+    with torch.no_grad():
+        for weight in model.score.parameters():
+            weight.mul_(3)
+        trained = model(x.repeat(4000, 1)).topics.view(4000, 6, 4).mean(0)
+        error = (model.eval()(x).topics - trained).norm()
+        model.load_state_dict({k: v for k, v in model.state_dict().items() if k != "noise"})
+        assert error < (model(x).topics - trained).norm() / 2
+
+
+def test_pooled_topics_are_those_of_each_dialogues_mean():
+    x, present = torch.randn(7, 5), torch.tensor([1, 0, 1, 1, 1, 0, 1], dtype=torch.bool)
+    model = ModalityTopics({"text": 5}, pooled=True, num_topics=3).eval()
+    found = model({"text": x}, present[:, None], Ragged([3, 4]))[0]["text"]
+    means = torch.stack([x[[0, 2]].mean(0), x[[3, 4, 6]].mean(0)])
+    topics = model.models[0](means[None]).topics[0].repeat_interleave(torch.tensor([3, 4]), 0)
+    torch.testing.assert_close(found, torch.cat([x, topics * present[:, None]], 1))
+
+
 @pytest.mark.parametrize("kept", [0, 1, 7])
 def test_masked_rows_affect_nothing(kept):
     x, mask, results = torch.randn(10, 6), torch.arange(10) < kept, []
@@ -169,7 +191,7 @@ def test_modalities_get_the_topics_of_separate_modules():
     ):
         alone = TopicDiff(channels[name], num_topics=3).eval()
         state = model.models[module].state_dict()
-        alone.load_state_dict({key: value[group, None] for key, value in state.items()})
+        alone.load_state_dict({k: v if k == "noise" else v[group, None] for k, v in state.items()})
         out = alone(features[name], present[:, column])
         torch.testing.assert_close(enriched[name], out.features)
         torch.testing.assert_close(logs[f"kl_{name}"], out.kl)

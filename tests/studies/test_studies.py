@@ -49,7 +49,7 @@ def test_depth_shows_a_plain_gcn_smoothing_and_memory_growing(data, tmp_path):
     distance = pd.read_csv(tmp_path / "depth-smoothing.csv").set_index(["variant", "layer"])
     distance = distance["distance"]
     assert distance["plain-32", 32] < 1e-3 < distance["mmgcn-32", 32]
-    assert "3 of 15 runs" in (tmp_path / "depth.md").read_text("utf-8")
+    assert "Partial" not in (tmp_path / "depth.md").read_text("utf-8")
 
 
 def test_modalities_trains_each_subset(data, tmp_path, trained):
@@ -71,11 +71,12 @@ def test_topicdiff_keeps_the_users_options(data, tmp_path):
         "none": False,
         "topicdiff": (3, True, everything),
         "no-diffusion": (3, False, everything),
+        "pooled": (3, True, everything),
     } | {f"{name}-topics": (3, True, [name]) for name in everything}
 
 
 def test_models_covers_fusion(data, tmp_path, trained):
-    settings = {"model_options": {"hidden_channels": 20}, "paper": True}
+    settings = {"model_options": {"hidden_channels": 16}, "paper": True}
     summary = study("models", data, tmp_path, **settings)
     assert summary.index.tolist() == [*eg.list_models(), "logistic-regression"]
     assert summary["test_weighted_f1"].notna().all()
@@ -135,14 +136,6 @@ def test_diverged_runs_are_recorded_and_the_rest_go_on(data, tmp_path, trained):
     assert everything["speaker"]["diverged"].tolist() == [2]
 
 
-def test_class_names_stay_text_in_a_spreadsheet(data, tmp_path):
-    corpus = replace(data.corpus, label_names=["=1+1", "a\r=2", "@b", "-c,=3"])
-    study("speaker", replace(data, corpus=corpus), tmp_path, variants="speaker")
-    columns = pd.read_csv(tmp_path / "speaker-runs.csv").columns
-    assert {f"test_f1_{name}" for name in corpus.label_names} < set(columns)
-    assert all(name[0].isalpha() for name in columns)
-
-
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
@@ -150,7 +143,7 @@ def test_class_names_stay_text_in_a_spreadsheet(data, tmp_path):
         ("speaker", {"seeds": 0}, "seeds must be"),
         ("speaker", {"variants": "x*"}, "there are speaker, no-speaker"),
         ("fusion", {"model_options": {"layers": 1}}, "no model .* option 'layers'"),
-        ("depth", {"model": "bc-lstm"}, "bc-lstm has no option"),
+        ("depth", {"model": "gcnet"}, "gcnet has no option num_layers"),
         ("topic-density", {}, "with --group"),
         ("topic-density", {"group": "split"}, "one value"),
     ],

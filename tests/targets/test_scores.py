@@ -11,7 +11,7 @@ TARGET = Classification(list("abcde"))
 
 
 def scores(y, predicted, dialogue):
-    return TARGET.scores(y, np.eye(5)[predicted], dialogue)
+    return TARGET.scores(y, predicted, dialogue)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -27,6 +27,14 @@ def test_f1_is_scikit_learns(seed):
             0 <= low <= found[f"{average}_f1"] + 1e-3
             and found[f"{average}_f1"] - 1e-3 <= high <= 100
         )
+
+
+def test_micro_f1_without_neutral_is_scikit_learns():
+    y, predicted = np.random.default_rng(0).integers(4, size=(2, 200))
+    found = Classification(["joy", "No emotion", "fear", "x"]).scores(y, predicted, y * 0)
+    expected = 100 * f1_score(y, predicted, labels=[0, 2, 3], average="micro")
+    assert found["micro_f1_without_neutral"] == pytest.approx(expected)
+    assert "micro_f1_without_neutral" not in scores(y, predicted, y * 0)
 
 
 def test_the_interval_is_scipys_bootstrap_over_dialogues():

@@ -14,7 +14,8 @@ logger = logging.getLogger(__name__)
 
 CLASSES = ("happy", "sad", "neutral", "angry", "excited", "frustrated")
 _CODES = dict(zip(("hap", "sad", "neu", "ang", "exc", "fru"), CLASSES, strict=True))
-_RATING = re.compile(r"\[([\d.]+) - ([\d.]+)\]\s+(Ses\S+_([FM])\d+)\s+(\w+)")
+_RATING = re.compile(r"\[([\d.]+) - ([\d.]+)\]\s+(Ses\S+_([FM])\d+)\s+(\w+)(?:\s+\[(.*)\])?")
+_DIMENSIONS = ["valence", "arousal", "dominance"]
 _TRANSCRIPT = re.compile(r"^(Ses\S+) +\[.*?\]:(.*)", re.MULTILINE)
 
 
@@ -41,7 +42,7 @@ def _dialogue(ratings: Path) -> pd.DataFrame:
     if not rated:
         raise InputError(f"{ratings}: no rated turns; unpack the IEMOCAP release again")
     turns = []
-    for start, end, key, speaker, code in rated.values():
+    for start, end, key, speaker, code, rating in rated.values():
         clip = session / "sentences" / "wav" / ratings.stem / f"{key}.wav"
         if key not in texts:
             logger.warning("%s: no transcript for %s", transcript, key)
@@ -57,7 +58,9 @@ def _dialogue(ratings: Path) -> pd.DataFrame:
                 "start_time": float(start),
                 "end_time": float(end),
                 "clip": str(clip) if clip.is_file() else "",
+                "session": session.name,
             }
+            | dict(zip(_DIMENSIONS, (rating or ",,").split(","), strict=False))
         )
     return located(pd.DataFrame(turns), ratings, list(rated)).sort_values(
         "start_time", kind="stable"
@@ -77,6 +80,8 @@ class IEMOCAPReader(Reader):
         return read_iemocap(folder) if rating_files(folder) else None
 
     def finish(self, source: Source, request: Request) -> None:
+        if source.name == self.corpus and request.options["task"] != "regression":
+            source.table = source.table.drop(columns=_DIMENSIONS, errors="ignore")
         four = len(request.options["label_names"] or ()) == 4
         count = request.options["iemocap_classes"] or (4 if four else 6)
         if count not in (4, 6):

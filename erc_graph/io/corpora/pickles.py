@@ -22,7 +22,7 @@ from . import iemocap, m3ed, meld
 
 logger = logging.getLogger(__name__)
 
-# By the number of feature fields, which of them is each modality. Of four text layers, the first.
+# By the number of feature fields, which of them is each modality. Six have four text layers.
 _FEATURES = {
     2: {"text": 0, "audio": 1},
     3: {"text": 0, "audio": 1, "visual": 2},
@@ -89,15 +89,22 @@ def _read_fields(fields: Any, path: Path) -> Source:
     source = Source(table, name, _CLASSES.get(name, ()), from_papers=True)
     if name == "iemocap" and numbers.max() < 4:
         source.classes = iemocap.CLASSES[:4]
-    for modality, position in _FEATURES[len(features)].items():
+
+    def vectors_of(modality: str, position: int) -> np.ndarray:
         rows = [np.ravel(row) for row in column(features[position], f"{modality} vectors")]
         widths = pd.Series(map(len, rows), index=table.index)
         refuse(widths, widths != len(rows[0]), f"{modality} width {{}}, not {len(rows[0])}")
         check_array(len(rows) * len(rows[0]), path)
-        vectors = source.vectors[modality] = to_float32(np.array(rows), path)
+        vectors = to_float32(np.array(rows), path)
         if name == "m3ed" and (absent := ~vectors.any(axis=1)).any():
             logger.info("%s: %d all-zero rows of %s count as missing", path, absent.sum(), modality)
             vectors[absent] = np.nan
+        return vectors
+
+    source.vectors = {m: vectors_of(m, place) for m, place in _FEATURES[len(features)].items()}
+    if len(features) == 6:
+        layers = source.vectors["text"], *(vectors_of("text", place) for place in (1, 2, 3))
+        source.text_layers = layers if len({layer.shape for layer in layers}) == 1 else ()
     return source
 
 

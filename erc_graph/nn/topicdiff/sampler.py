@@ -12,14 +12,16 @@ def reverse_diffusion(
     x: Tensor,
     levels: Sequence[float],
     stochastic: bool = True,
+    noise: Callable[[Tensor], Tensor] = torch.randn_like,
 ) -> Tensor:
     """Solve the reverse-time SDE (equation 4) by ancestral sampling, from `x` at `levels[0]`.
 
-    Without `stochastic` only the drift is followed, so the result is a function of `x`.
+    Without `stochastic` only the drift is followed, so the result is a function of `x`. With it,
+    `noise` gives standard normal values like `x` for each step but the last.
     """
     for high, low in pairwise(levels):
         variance = high**2 - low**2
         x = x.add(score(x, high), alpha=variance)
         if stochastic and low > 0:
-            x.add_(torch.randn_like(x), alpha=math.sqrt(variance) * low / high)
+            x.add_(noise(x), alpha=math.sqrt(variance) * low / high)
     return x

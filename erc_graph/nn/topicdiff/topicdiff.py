@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from .score import ScoreNetwork, score_matching_loss
 from .standardizer import RunningStandardizer
 
 ACTIVE_VARIANCE = 0.01
+EVALUATION_DRAWS = 8
 
 
 class TopicOutput(NamedTuple):
@@ -40,8 +42,8 @@ class TopicDiff(nn.Module):
     Approach for Multimodal Conversational Emotion Detection" (https://arxiv.org/abs/2403.04789).
 
     An inference network draws a latent from each row, the diffusion block perturbs and denoises
-    it, and a generative network rebuilds the row from the result. In evaluation every noise is
-    zero, so a row's topics depend on that row alone.
+    it, and a generative network rebuilds the row from the result. In evaluation the topics are
+    the mean over eight fixed draws of that same noise, so they depend on their row alone.
 
     Args:
         in_channels: Width of the input, which may have any scale.
@@ -63,6 +65,8 @@ class TopicDiff(nn.Module):
         num_groups: Run this many independent modules at the cost in calls of one. The input is
             then `[num_groups, ..., in_channels]` and each part of the loss `[num_groups]`.
     """
+
+    noise: Tensor
 
     def __init__(
         self,
@@ -104,6 +108,8 @@ class TopicDiff(nn.Module):
         self.inference = GroupedMLP([in_channels, hidden_channels, 2 * num_topics], groups, dropout)
         self.generative = GroupedMLP([num_topics, hidden_channels, in_channels], groups)
         self.score = ScoreNetwork(num_topics, score_channels, groups) if diffusion else None
+        self.register_buffer("noise", _fixed_noise(len(self.levels), num_topics))
+        self.register_load_state_dict_pre_hook(_keep_earlier_answers)
 
     def reset_parameters(self) -> None:
         reset_children(self)
@@ -135,8 +141,7 @@ class TopicDiff(nn.Module):
     def _topics_and_parts(self, x: Tensor, mask: Tensor) -> tuple[Tensor, list[Tensor]]:
         x = self.standardizer(x, mask)
         mean, log_variance = self.inference(x).chunk(2, -1)
-        latent = torch.addcmul(mean, (0.5 * log_variance).exp(), self._noise(mean))
-        topics, score = self._diffuse(latent)
+        topics, score = self._sample(mean, (0.5 * log_variance).exp())
 
         # A target that passed gradients would teach the host to make its features constant.
         reconstruction = F.mse_loss(self.generative(topics), x.detach(), reduction="none").sum(-1)
@@ -153,22 +158,35 @@ class TopicDiff(nn.Module):
             active = (spread > ACTIVE_VARIANCE).sum((1, 2), dtype=x.dtype)
         return topics * mask, [*parts, active]
 
-    def _diffuse(self, latent: Tensor) -> tuple[Tensor, Tensor]:
-        """The topic-enriched diffusion block: denoised latents, and a score loss a row."""
+    def _sample(self, mean: Tensor, deviation: Tensor) -> tuple[Tensor, Tensor]:
+        """The topics, and a score loss a row."""
+        if self.training:
+            return self._diffuse(mean, deviation, lambda like: like.new_empty(like.shape).normal_())
+        draws = iter(self.noise)
+
+        def fixed(like: Tensor) -> Tensor:
+            return next(draws).expand(*mean.shape[:2], -1, -1).flatten(1, 2)
+
+        centre, spread = (x.repeat_interleave(EVALUATION_DRAWS, 1) for x in (mean, deviation))
+        each = self._diffuse(centre, spread, fixed)
+        topics, loss = (x.unflatten(1, (-1, EVALUATION_DRAWS)).mean(2) for x in each)
+        return topics, loss
+
+    def _diffuse(
+        self, mean: Tensor, deviation: Tensor, draw: Callable[[Tensor], Tensor]
+    ) -> tuple[Tensor, Tensor]:
+        """Draws a latent, and passes it through the topic-enriched diffusion block."""
+        latent = torch.addcmul(mean, deviation, draw(mean))
         if self.score is None:
             return latent, latent.new_zeros(latent.shape[:-1])
-        clean, noise = latent.detach(), self._noise(latent)
+        clean, noise = latent.detach(), draw(latent)
         perturbed = clean.add(noise, alpha=self.levels[0])
-        denoised = reverse_diffusion(self.score, perturbed, self.levels, stochastic=self.training)
+        denoised = reverse_diffusion(self.score, perturbed, self.levels, noise=draw)
         time = clean.new_empty(*clean.shape[:-1], 1)
         sigma = self.schedule.sigma(time.uniform_() if self.training else time.fill_(0.5))
         loss = score_matching_loss(self.score, clean, sigma, noise)
         # Gradients pass straight through the sampler: only score matching trains the score.
         return latent + denoised.sub_(clean), loss
-
-    def _noise(self, like: Tensor) -> Tensor:
-        noise = like.new_empty(like.shape)
-        return noise.normal_() if self.training else noise.zero_()
 
     def _check_shapes(self, x: Tensor, mask: Tensor | None) -> None:
         if x.shape[-1:] != (self.in_channels,) or not x.is_floating_point():
@@ -192,6 +210,18 @@ class TopicDiff(nn.Module):
             f"{type(self).__name__}({self.in_channels}, num_topics={self.num_topics}, "
             f"diffusion={self.score is not None})"
         )
+
+
+def _fixed_noise(uses: int, width: int) -> Tensor:
+    """`[uses, draws, width]`. Opposite pairs cancel wherever the block is linear."""
+    generator = torch.Generator().manual_seed(0)
+    half = torch.randn(uses, EVALUATION_DRAWS // 2, width, generator=generator, device="cpu")
+    return torch.cat([half, -half], 1).to(torch.get_default_device())
+
+
+def _keep_earlier_answers(module: TopicDiff, weights: dict, prefix: str, *_: Any) -> None:
+    """Weights of format 1 were validated and scored without noise."""
+    weights.setdefault(f"{prefix}noise", torch.zeros_like(module.noise))
 
 
 def _check_sizes(**sizes: int) -> None:

@@ -1,4 +1,4 @@
-"""MMGCN and a plain GCN at each depth: scores, the cost of a step, and over-smoothing."""
+"""A model at each depth, and MMGCN as a plain GCN too: scores, cost and over-smoothing."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,13 +6,16 @@ from typing import Any
 import pandas as pd
 import torch
 
+from erc_graph.errors import InputError
+from erc_graph.models import list_models, model_entry
+from erc_graph.studies.comparison import mean_and_margin
 from erc_graph.studies.cost import cost_key, measure_costs
-from erc_graph.studies.plan import Job, Variant
+from erc_graph.studies.plan import Job, Variant, options_of
 from erc_graph.studies.plots import PUBLISHED, PUBLISHED_STYLE, draw_curves
 from erc_graph.studies.results import Results
 from erc_graph.studies.study import Study
-from erc_graph.studies.summary import first_seeds, mean_and_margin
-from erc_graph.studies.tables import headline, title
+from erc_graph.studies.summary import first_seeds
+from erc_graph.targets.base import title
 
 DEPTHS = (0, 1, 2, 4, 8, 16, 32, 64)
 
@@ -21,31 +24,47 @@ _CURVES = {"mmgcn": "MMGCN", "plain": "plain GCN"}
 
 class Depth(Study):
     def variants(self) -> list[Variant]:
-        def variant(line: str, layers: int, reference: str) -> Variant:
-            options = {"num_layers": layers, "residual": line == "mmgcn"}
-            return Variant(f"{line}-{layers}", reference, {"model_options": options}, line, layers)
+        model = self.planner.given.model
+        option, options = model_entry(model).says("depth_option"), model_entry(model).options
+        if option not in options:
+            able = [
+                m for m in list_models() if model_entry(m).says("depth_option") in options_of(m)
+            ]
+            raise InputError(
+                f"{model} has no option {option} to vary; choose from {', '.join(able)}"
+            )
+        usual: Any = self.planner.data.resolve(self.planner.given).model_options.get(option, 1)
+        depths = sorted({*DEPTHS, usual})
 
+        def variant(line: str, layers: int, reference: str) -> Variant:
+            own = {option: layers} | ({"residual": line == model} if "residual" in options else {})
+            settings = {"model_options": own}
+            return Variant(f"{line}-{layers}", reference, settings, line, layers, optional=True)
+
+        plain = [layers for layers in depths if layers and "residual" in options]
         return [
-            *(variant("mmgcn", layers, "mmgcn-4") for layers in DEPTHS),
-            *(variant("plain", layers, f"mmgcn-{layers}") for layers in DEPTHS if layers),
+            *(variant(model, layers, f"{model}-{usual}") for layers in depths),
+            *(variant("plain", layers, f"{model}-{layers}") for layers in plain),
         ]
 
     def measure(self, trained: list[Job], device: torch.device) -> None:
-        measure_costs(first_seeds(trained), self.planner.data, device, self.results)
+        measure_costs(first_seeds(trained), device, self.results)
 
     def columns(self, job: Job) -> dict[str, Any]:
         cost = self.results.read(cost_key(job))
         return {name: cost[name] for name in ("step_ms", "step_mb", "timed_on")} if cost else {}
 
-    def sheets(self) -> dict[str, pd.DataFrame]:
-        return {"-smoothing.csv": smoothing_table(self.jobs, self.results)}
+    def files(self) -> dict[str, str]:
+        table = smoothing_table(self.jobs, self.results)
+        text = "" if table.empty else table.to_csv(index=False, float_format="%.6g")
+        return {"-smoothing.csv": text}
 
     def draw(self, figure: Any, summary: pd.DataFrame, runs: pd.DataFrame) -> None:
         smoothing = smoothing_table(self.jobs, self.results)
         figure.set_size_inches(10, 7)
         (score, distance), (time, memory) = figure.subplots(2, 2)
         for axes, column, label in [
-            (score, headline(summary), title(headline(summary))),
+            (score, self.metric(summary), title(self.metric(summary))),
             (time, "step_ms", "time a training step (ms)"),
             (memory, "step_mb", "peak memory of a step (MB)"),
         ]:
@@ -63,6 +82,7 @@ class Depth(Study):
                     layers["layer"], layers["distance"], ".-", c=f"C{index}", label=deepest
                 )
                 distance.legend()
+        distance.set_visible(not smoothing.empty)
         distance.set(xlabel="layer of the deepest model", ylabel="cosine distance between nodes")
 
 

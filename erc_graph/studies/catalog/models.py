@@ -1,48 +1,68 @@
-"""Every model, and a baseline without context: logistic regression on the same features."""
+"""Every model, and a baseline without context: a linear fit to the same features."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from erc_graph.data import PreparedData
-from erc_graph.errors import InputError
+from erc_graph.data.answers import Answers
 from erc_graph.models import list_models
-from erc_graph.studies.plan import Variant
+from erc_graph.studies.plan import FROZEN, Outcome, Variant
 from erc_graph.studies.study import Study
+from erc_graph.training.linear import side_by_side, with_folds
+from erc_graph.training.scoring import linear_logits
 
 INVERSE_PENALTIES = (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 10.0)
 
 
-def logistic_regression(data: PreparedData) -> dict[str, Any]:
-    """Scores by split, with `C` chosen on the validation split. A missing modality is its mean."""
-    if not (vectors := [data.dialogues.vectors[name] for name in data.in_channels]):
-        raise InputError(
-            "logistic regression needs feature vectors; leave it out with --variants '[!l]*'"
-        )
-    x, y, dialogue = {}, {}, {}
-    for split, chosen in data.splits.items():
-        rows = data.dialogues.rows(chosen)
-        if len(rows := rows[data.target.is_labelled(data.dialogues.y[rows])]):
-            x[split] = np.nan_to_num(np.hstack([v[rows] for v in vectors]))
-            y[split], dialogue[split] = data.dialogues.y[rows], data.dialogues.dialogue[rows]
-    train = x.pop("train"), y.pop("train")
+def logistic_regression(data: PreparedData) -> Outcome:
+    """scikit-learn's, with `C` chosen on the validation split. A missing modality is its mean."""
+    rows, y = _labelled_rows(data), data.dialogues.y
+    x = {split: side_by_side(data.dialogues, own).numpy() for split, own in rows.items()}
+    train = x.pop("train"), y[rows["train"]]
     fits = (LogisticRegression(C=c, max_iter=2000).fit(*train) for c in INVERSE_PENALTIES)
 
-    def judged(fit: LogisticRegression, split: str) -> tuple[np.ndarray, np.ndarray]:
-        probabilities = np.zeros((len(y[split]), data.target.width))
-        probabilities[:, fit.classes_] = fit.predict_proba(x[split])
-        return y[split], probabilities
+    def probabilities(fit: LogisticRegression, split: str) -> np.ndarray:
+        found = np.zeros((len(x[split]), data.target.width))
+        found[:, fit.classes_] = fit.predict_proba(x[split])
+        return found
 
-    best = max(fits, key=lambda fit: data.target.headlines(*judged(fit, "val"))["weighted_f1"])
-    scores = {s: data.exposure.scores(data.target, s, *judged(best, s), dialogue[s]) for s in x}
-    return {"C": best.C} | scores
+    def score(fit: LogisticRegression) -> float:
+        return data.target.headlines(y[rows["val"]], probabilities(fit, "val"))["weighted_f1"]
+
+    best = max(fits, key=score)
+    return {"C": best.C}, {s: _answers(data, rows[s], probabilities(best, s)) for s in x}
+
+
+def linear_baseline(data: PreparedData) -> Outcome:
+    """The fit that every run reports beside itself, for the tasks that are not classification."""
+    data, rows = with_folds(data), _labelled_rows(data)
+    logits = {split: linear_logits(data, own) for split, own in rows.items() if split != "train"}
+    config = data.resolve(data.config)
+    target = data.target.calibrated(data.dialogues.y[rows["val"]], logits["val"], config)
+    data = replace(data, target=target)
+    return {}, {s: _answers(data, rows[s], target.probabilities(z)) for s, z in logits.items()}
+
+
+def _labelled_rows(data: PreparedData) -> dict[str, np.ndarray]:
+    rows = {split: np.sort(data.dialogues.rows(d)) for split, d in data.splits.items() if len(d)}
+    return {s: own[data.target.is_labelled(data.dialogues.y[own])] for s, own in rows.items()}
+
+
+def _answers(data: PreparedData, rows: np.ndarray, probabilities: np.ndarray) -> Answers:
+    y, dialogue = data.dialogues.y[rows], data.dialogues.dialogue[rows]
+    return data.exposure.answers(data.target, y, probabilities, dialogue, rows)
 
 
 class Models(Study):
     def variants(self) -> list[Variant]:
-        networks = [Variant(name, "mmgcn", {"model": name}) for name in list_models()]
-        return [*networks, Variant("logistic-regression", "mmgcn", fit=logistic_regression)]
+        given = self.planner.given
+        networks = [Variant(m, given.model, {"model": m}, optional=True) for m in list_models()]
+        name, fit = "linear", linear_baseline
+        if given.task == "classification":
+            name, fit = "logistic-regression", logistic_regression
+        return [*networks, Variant(name, given.model, FROZEN if given.finetune else {}, fit=fit)]
 
 
 STUDY = Models

@@ -6,7 +6,6 @@ finished runs. Resuming, or joining in from another process, is replaying it: no
 
 import statistics
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -15,9 +14,9 @@ import yaml
 from erc_graph.config import Config, Trait, combine
 from erc_graph.errors import InputError
 from erc_graph.features import Extractor
-from erc_graph.files import atomic_path
 from erc_graph.studies.plan import Job, Variant, options_of
 from erc_graph.studies.study import Study
+from erc_graph.targets.base import title
 
 try:
     import optuna
@@ -55,8 +54,7 @@ class Search(Study):
         self._search(finish)
 
     def conclude(self) -> list[Job]:
-        self._write_best(jobs := self._search(), self.results.folder / "search-best.yaml")
-        return jobs
+        return self._search()
 
     def columns(self, job: Job) -> dict[str, Any]:
         return pd.json_normalize(job.variant.settings).to_dict("index").get(0, {})
@@ -80,8 +78,9 @@ class Search(Study):
                 study.tell(trial, score)
         return jobs
 
-    def _write_best(self, jobs: Sequence[Job], path: Path) -> None:
-        """Write the given settings and the best finished trial's as a file for `--config`."""
+    def files(self) -> dict[str, str]:
+        """The given settings and the best finished trial's, for `--config`."""
+        jobs = self._search()
         variants = {job.variant.name: job.variant for job in jobs}
         scores = {
             name: self._score([job for job in jobs if job.variant.name == name]) or 0.0
@@ -89,14 +88,13 @@ class Search(Study):
         }
         best = max(scores, key=scores.__getitem__)
         if not scores[best]:
-            return
+            return {}
         config = combine(self.planner.given, variants[best].settings)
         unstated = {m: True for m, e in config.extractors.items() if isinstance(e, Extractor)}
         left_out: Any = dict.fromkeys(Config.having(Trait.LOCAL), True) | {"extractors": unstated}
         settings = config.model_dump(mode="json", exclude_unset=True, exclude=left_out)
-        heading = f"# {best}: mean validation weighted F1 {scores[best]:.2f}\n"
-        with atomic_path(path) as scratch:
-            scratch.write_text(heading + yaml.safe_dump(settings), encoding="utf-8")
+        heading = f"# {best}: mean validation {title(jobs[0].config.monitor)} {scores[best]:.4g}\n"
+        return {"-best.yaml": heading + yaml.safe_dump(settings)}
 
     def _is_open(self, name: str) -> bool:
         """Whether a setting applies to the model, and the user has not fixed it."""
@@ -109,7 +107,7 @@ class Search(Study):
                 if isinstance(given.topicdiff, dict)
                 else given.topicdiff
             )
-        return name not in given.given
+        return name not in given.given and (name, given.task) != ("focal_gamma", "regression")
 
     def _trial_jobs(self, name: str, parameters: dict[str, Any]) -> list[Job]:
         settings: dict[str, Any] = {}
@@ -118,14 +116,17 @@ class Search(Study):
             # Rounded, so that machines whose last digits differ agree on the run.
             value = float(f"{value:.2g}") if isinstance(value, float) else value
             (settings.setdefault(section, {}) if section else settings)[option] = value
-        return self.planner.jobs(self.name, Variant(name, START, settings), test=[])
+        return self.planner.jobs(
+            self.name, Variant(name, self.reference or START, settings), test=[]
+        )
 
     def _score(self, jobs: Sequence[Job]) -> float | None:
         """A diverged run counts as 0; a trial with a run to come has no score."""
         records = [record for job in jobs if (record := self.results.read(job.key))]
         if len(records) < len(jobs):
             return None
-        return statistics.mean(0.0 if "diverged" in r else r["val"]["weighted_f1"] for r in records)
+        score = jobs[0].config.monitor
+        return statistics.mean(0.0 if "diverged" in r else r["val"][score] for r in records)
 
 
 STUDY = Search

@@ -13,7 +13,7 @@ from erc_graph.studies.catalog.topicdiff import topic_variants
 from erc_graph.studies.plan import Job, Variant
 from erc_graph.studies.plots import draw_curves
 from erc_graph.studies.study import Study
-from erc_graph.studies.tables import headline, title
+from erc_graph.targets.base import title
 
 # The paper draws 5000 utterances from 20, 27, 34, 41, 48 and 56 series.
 MAX_TURNS, LEAST_SHARE, LEVELS = 5000, 20 / 56, 6
@@ -65,18 +65,20 @@ class TopicDensity(Study):
             replace(v, name=f"{v.name}-{count}", reference=f"none-{count}", line=v.name, x=count)
             for count in self.groups.counts
             for v in topic_variants(self.modalities)
-            if v.name != "no-diffusion"
+            if v.name not in ("no-diffusion", "pooled")
         ]
 
     def plan(self) -> list[Job]:
         return [
-            replace(job, splits={"train": self.groups.draw(job.variant.x or 0, job.config.seed)})
+            replace(
+                job, splits={"train": self.groups.draw(int(job.variant.x or 0), job.config.seed)}
+            )
             for job in super().plan()
         ]
 
     def draw(self, figure: Any, summary: pd.DataFrame, runs: pd.DataFrame) -> None:
         figure.set_size_inches(7.5, 4.5)
-        axes, metric = figure.subplots(), headline(summary)
+        axes, metric = figure.subplots(), self.metric(summary)
         draw_curves(axes, summary, metric, spread=0.01 * np.ptp(summary["x"]))
         axes.set(xlabel="groups in a training set of fixed size", ylabel=title(metric))
 

@@ -1,4 +1,4 @@
-"""TopicDiff's ablations: no topics, no diffusion, and topics of one modality."""
+"""TopicDiff's ablations: no topics, no diffusion, topics of a dialogue, and of one modality."""
 
 from erc_graph.studies.plan import Job, Variant
 from erc_graph.studies.published import published_with_topics
@@ -14,13 +14,15 @@ class Topics(Study):
 
 
 def topic_variants(modalities: list[str]) -> list[Variant]:
-    def variant(name: str, chosen: list[str], diffusion: bool = True) -> Variant:
-        return Variant(name, "none", {"topicdiff": {"modalities": chosen, "diffusion": diffusion}})
+    def variant(name: str, chosen: list[str], **options: bool) -> Variant:
+        topics = {"modalities": chosen, "diffusion": True} | options
+        return Variant(name, "none", {"topicdiff": topics}, optional=name == "pooled")
 
     return [
         Variant("none", "none", {"topicdiff": False}),
         variant("topicdiff", modalities),
         variant("no-diffusion", modalities, diffusion=False),
+        variant("pooled", modalities, pooled=True),
         *(variant(f"{name}-topics", [name]) for name in modalities if len(modalities) > 1),
     ]
 
