@@ -3,6 +3,7 @@
 import json
 
 import erc_graph as eg
+from erc_graph.models.options import FROM_DATA
 
 
 def settings():
@@ -15,7 +16,7 @@ def settings():
 
 def model_options():
     def options(cls):
-        shared = ("topicdiff", "num_roles")
+        shared = ("topicdiff", *FROM_DATA)
         return {name: value for name, value in cls.default_options().items() if name not in shared}
 
     _by_model("Options and defaults", options)
@@ -26,16 +27,20 @@ def training_defaults():
 
 
 def presets(corpus):
-    def flat(cls):
-        preset = dict(cls.presets.get(corpus, {}))
-        options = preset.pop("model_options", {})
-        return preset | options
-
-    _by_model("Settings and options", flat)
+    _by_model("Settings and options", lambda cls: _flat(cls.presets.get(corpus, {})))
 
 
 def recipe(values):
     print(_pairs(values) + ".")
+
+
+def recipes():
+    _by_model("Settings and options", lambda cls: _flat(vars(cls).get("recipe", {})))
+
+
+def _flat(settings):
+    rest = {name: value for name, value in settings.items() if name != "model_options"}
+    return rest | settings.get("model_options", {})
 
 
 def _by_model(heading, values_of):

@@ -28,6 +28,9 @@ FAST: dict[str, Any] = {
     "finetune_frozen_layers": 0,
 }
 
+# At the paper's rates, TopicDiff has learnt little by the time that its host stops.
+TOPICS: dict[str, Any] = {"vae_lr": 1e-3, "score_lr": 3e-3}
+
 PAPER: dict[str, Any] = {"tune_decisions": False, "cross_validate": False}
 
 BALANCED: dict[str, Any] = {"class_weights": True, "monitor": "macro_f1"}

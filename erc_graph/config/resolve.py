@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any
 
 from erc_graph.config.layers import merge
-from erc_graph.config.recipes import implied
+from erc_graph.config.recipes import TOPICS, implied
 from erc_graph.config.settings import MONITORS, Config
 from erc_graph.constants import CUSTOM
 from erc_graph.errors import InputError
@@ -47,15 +47,15 @@ def resolve(
         settings["epochs"] = max(settings["epochs"], math.ceil(LEAST_FAST_STEPS / max(steps, 1)))
     if settings["monitor"] not in (known := MONITORS[given.task]):
         raise InputError(f"monitor: {given.task} has {', '.join(known)}, not {settings['monitor']}")
+    topics: Any = given.topicdiff
     if given.model != CUSTOM:
         taken = model_entry(given.model).options
         own = {name: value for name, value in facts.items() if name in taken}
         settings["model_options"] = own | settings["model_options"]
-        topics = settings["model_options"].pop("topicdiff", given.topicdiff)
-        if topics is True or isinstance(topics, dict):
-            topics = ModalityTopics.spell_out(modalities, {} if topics is True else topics)
-        settings["topicdiff"] = topics or False
-    pooled = isinstance(topics := settings["topicdiff"], dict) and topics.get("pooled")
-    if pooled and settings["past_only"]:
-        raise InputError("past_only: topics that are pooled over the dialogue read later turns")
-    return Config(**settings)
+        topics = settings["model_options"].pop("topicdiff", topics)
+    if topics is True or isinstance(topics, dict):
+        options = ({} if given.paper else TOPICS) | ({} if topics is True else topics)
+        if options.get("pooled") and settings["past_only"]:
+            raise InputError("past_only: topics that are pooled over the dialogue read later turns")
+        topics = ModalityTopics.spell_out(modalities, options)
+    return Config(**settings | {"topicdiff": topics or False})

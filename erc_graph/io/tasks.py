@@ -34,7 +34,8 @@ def label_columns(
         return one
     if label_names and all(column_key(name) in by_key for name in label_names):
         return [by_key[column_key(name)] for name in label_names]
-    if task == "regression" and (usual := [n for key, n in by_key.items() if key in DIMENSIONS]):
+    usual = [by_key[key] for key in DIMENSIONS if key in by_key]
+    if task == "regression" and usual and not label_names:
         if one and holds_numbers(table[one[0]]):
             raise InputError(
                 f"{where}: the ratings could be {one[0]!r} or {listing(usual)}; choose, as in "

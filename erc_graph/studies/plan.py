@@ -82,6 +82,7 @@ class Job:
 
     def narrow(self, data: PreparedData) -> PreparedData:
         """Its `data`, or a fold of that, as this run sees it."""
+        require_validation(data)
         splits = {
             name: np.intersect1d(data.splits[name], np.array(chosen, dtype=np.int64))
             for name, chosen in self.splits.items()
@@ -166,11 +167,7 @@ class Planner:
         return self._keep(prepare(source, given)), self._prepared[-1][1]
 
     def _keep(self, data: PreparedData) -> PreparedData:
-        if not len(data.splits["val"]):
-            raise InputError(
-                "a study needs validation data; mark some dialogues val, or give five different "
-                "dialogues or more and a val_fraction above 0"
-            )
+        require_validation(data)
         content = fingerprint(data)
         if data.config.folds:
             content = digest([content, [rows.tolist() for rows in assign_folds(data).values()]])
@@ -184,6 +181,14 @@ class Planner:
         # Every row is scored on the one validation split.
         given = {"cross_validate": False} | self.given.given | {"model_options": options}
         return combine(given, variant.settings)
+
+
+def require_validation(data: PreparedData) -> None:
+    if not len(data.splits["val"]):
+        raise InputError(
+            "a study needs validation data; mark some dialogues val, or give five different "
+            "dialogues or more to train on and a val_fraction above 0"
+        )
 
 
 def options_of(model: str) -> list[str]:

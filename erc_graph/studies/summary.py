@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from erc_graph.studies.comparison import holm, mean_and_margin, paired_bootstrap, paired_test
@@ -24,14 +25,22 @@ def run_table(jobs: Sequence[Job], results: Results) -> pd.DataFrame:
         row |= {"diverged": "diverged" in record, "device": record["device"]}
         row["best_epoch"], names = record.get("best_epoch"), job.data.target.score_names
         for split in _SPLITS:
-            scores = record.get(job.variant.part(split)) or {}
-            row |= {f"{split}_{name}": scores.get(name, float("nan")) for name in names}
+            scores = _completed(record.get(job.variant.part(split)) or {}, job.data.target)
+            row |= {f"{split}_{name}": float(scores.get(name, np.nan)) for name in names}
             for score, values in by_output(scores).items():
                 row |= {f"{split}_{score}_{name}": value for name, value in values.items()}
             rest = scores.get("overlap", {}).get("scores_without") or {}
             row |= {f"{split}_{name}_without_overlap": rest[name] for name in names if name in rest}
         rows.append(row)
     return pd.DataFrame(rows)
+
+
+def _completed(scores: dict[str, Any], target: Target) -> dict[str, Any]:
+    """A record of 0.1.0 lacks some scores that its confusion matrix gives."""
+    if "confusion_matrix" not in scores:
+        return scores
+    matrix = np.array(scores["confusion_matrix"])
+    return target.from_tallies(np.stack([matrix.diagonal(), matrix.sum(0), matrix.sum(1)])) | scores
 
 
 def summarise(

@@ -105,6 +105,15 @@ def test_bad_labels_are_named(task, columns, options, message):
         read_corpus(turns(**columns), task=task, **options)
 
 
+def test_one_dimension_is_never_taken_for_another():
+    table = turns(arousal=[1, 2], valence=[3, 4])
+    assert labels(table, "regression") == (["3, 1", "4, 2"], ["valence", "arousal"])
+    assert labels(table.drop(columns="valence"), "regression", label_names=["valence"])[0] == [
+        "",
+        "",
+    ]
+
+
 def test_a_corpus_keeps_its_task():
     corpus = read_corpus(turns(valence=[1, 2], arousal=[3, np.nan]), task="regression")
     assert labels(corpus, "regression", label_names=["arousal", "valence"])[0] == ["3, 1", "nan, 2"]

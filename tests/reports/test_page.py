@@ -200,7 +200,7 @@ def test_a_refusal_changes_no_file(run, capsys, flags, message):
 @given(st.lists(st.floats(0, 1e4, width=32), min_size=1, max_size=70))
 def test_curves_stay_inside_their_plot(losses):
     history = [{"epoch": epoch, "loss": loss} for epoch, loss in enumerate(losses, 1)]
-    (curve,) = learning_curves(history, len(losses))
+    (curve,) = learning_curves(history, len(losses), "weighted_f1")
     assert np.all(np.abs(np.array(curve.points) - 0.5) <= 0.5 + 1e-6)
     assert curve.kept == curve.points[-1]
     assert 2 <= len(curve.y_ticks) <= 8

@@ -50,6 +50,7 @@ def test_the_runs_of_a_study_of_format_1_count_as_finished(tmp_path):
     found = eg.run_study("speaker,models", table, out, QUICK, **options)
     assert found["speaker"]["variant"].tolist() == ["speaker", "no-speaker"]
     assert found["models"]["variant"].tolist() == ["mmgcn", "cmn", "logistic-regression"]
+    assert found["models"]["test_micro_f1_without_neutral"].notna().all()
 
 
 def test_a_config_of_format_1_still_asks_for_the_papers_model():
