@@ -26,7 +26,8 @@ def read_label_sets(
 ) -> tuple[pd.Series, list[str]]:
     """Each turn's labels as text, such as `anger, fear` or `none`, and all the labels."""
     cells = _from_columns(columns) if columns.shape[1] > 1 else columns.iloc[:, 0].map(_as_text)
-    sets = _split(cells, label_names or ())
+    known = known or (list(map(str, columns)) if columns.shape[1] > 1 else ())
+    sets = _split(cells, label_names or known)
     if (width := _flags_a_cell(sets.values())) and len(label_names or range(width)) == width:
         known = label_names or [*map(str, range(width))]
         sets = {
@@ -36,7 +37,6 @@ def read_label_sets(
     found = unify(
         pd.Series([name for names in sets.values() for name in names or ()], dtype=object)
     )
-    known = known or (list(map(str, columns)) if columns.shape[1] > 1 else ())
     if label_names is None and known and {*map(fold, found)} <= {*map(fold, known)}:
         label_names = known
     names = list(sorted({*found}, key=natural_key) if label_names is None else label_names)
@@ -111,11 +111,6 @@ def _split(cells: pd.Series, classes: Sequence[str]) -> dict[str, list[str] | No
 def _flags_a_cell(sets: Collection[list[str] | None]) -> int:
     """How many, if every cell is a row of flags such as `[0, 1, 0]`; or else 0."""
     given = [names for names in sets if names is not None]
-    widths = {len(names) for names in given}
-    are_flags = len(widths) == 1 and {n for names in given for n in names} <= {
-        "0",
-        "1",
-        "0.0",
-        "1.0",
-    }
+    widths, words = {*map(len, given)}, {name for names in given for name in names}
+    are_flags = len(widths) == 1 and words <= {"0", "1", "0.0", "1.0"}
     return max(widths) if are_flags and max(widths) > 1 else 0

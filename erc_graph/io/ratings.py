@@ -52,34 +52,28 @@ def _parts(cell: Any) -> Mapping[Any, Any]:
     """A cell's numbers by name or by place. A lone comma between digits is a decimal one."""
     if isinstance(cell, Mapping):
         return cell
-    if not isinstance(cell, list | tuple | np.ndarray):
-        text = to_text(cell)
-        is_one = _number(text) != np.inf or not re.search(r"\d", text)
-        cell = (
-            [text]
-            if is_one
-            else re.split(r"\s*[;|]\s*" if ";" in text else r"\s*[,|\s]\s*", text.strip("[]() "))
-        )
-    return dict(enumerate(np.ravel(np.array(cell, object)), 1))
+    if isinstance(cell, list | tuple | np.ndarray):
+        return dict(enumerate(np.ravel(np.array(cell, object)), 1))
+    if _number(text := to_text(cell)) != np.inf or not re.search(r"\d", text):
+        return {1: text}
+    between = r"\s*;\s*" if ";" in text else r"\s*[,|\s]\s*"
+    return dict(enumerate(re.split(between, text.strip("[]() ")), 1))
 
 
 def _spread(cells: pd.Series) -> pd.DataFrame:
     """A column for each of the numbers in a cell."""
     parts = [_parts(cell) for cell in cells]
-    given = np.array([any(not np.isnan(_number(v)) for v in row.values()) for row in parts])
-    keys = list(parts[given.argmax()])
-    if any(isinstance(key, str) for key in keys):
-        return pd.DataFrame(
-            [row if has else {} for row, has in zip(parts, given, strict=True)], cells.index
+    parts = [row if any(not np.isnan(_number(v)) for v in row.values()) else {} for row in parts]
+    count = len(first := next(filter(None, parts), {1: ""}))
+    if 1 not in first:
+        refuse(
+            cells, np.array([1 in row for row in parts]), "the label {} does not name its ratings"
         )
-    odd = given & (np.array([*map(len, parts)]) != len(keys))
-    refuse(
-        cells,
-        odd,
-        f"the label {{}} is not {len(keys)} number{'s' * (len(keys) > 1)}, as others are",
-    )
-    names = [f"{cells.name}_{key}" for key in keys] if len(keys) > 1 else [cells.name]
-    return pd.DataFrame(parts, cells.index, keys or [1]).set_axis(names, axis=1)
+        return pd.DataFrame(parts, cells.index)
+    odd = np.array([bool(row) and row.keys() != first.keys() for row in parts])
+    refuse(cells, odd, f"the label {{}} is not {count} number{'s' * (count > 1)}, as others are")
+    names = [f"{cells.name}_{key}" for key in first] if count > 1 else [cells.name]
+    return pd.DataFrame(parts, cells.index, list(first)).set_axis(names, axis=1)
 
 
 def _number(cell: Any) -> float:

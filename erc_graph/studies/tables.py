@@ -59,7 +59,9 @@ class Layout:
         counts = " or ".join(dict.fromkeys(str(f.runs["seed"].nunique()) for f in findings))
         notes = [
             f"On {_and([found.corpus for found in findings])}.",
-            f"Mean ± {_SPREADS[self.spread]} over {counts} seeds.",
+            "One seed."
+            if counts == "1"
+            else f"Mean ± {_SPREADS[self.spread]} over {counts} seeds.",
         ]
         if "reference" in summary:
             references = summary["reference"].dropna().unique()

@@ -60,6 +60,8 @@ def test_a_listed_class_may_hold_a_separator():
     names = ["happy/excited", "sad"]
     table = turns(label=["happy/excited; sad", "Happy/Excited"])
     assert labels(table, "multilabel", label_names=names)[0] == ["happy/excited, sad", names[0]]
+    flags = turns(**dict(zip(names, [[1, 1], [1, 0]], strict=True)))
+    assert labels(flags, "multilabel", columns={"label": names})[1] == names
 
 
 RATED = ["1.5, -2", "3, nan", ""]
@@ -92,6 +94,7 @@ def test_a_scale_may_reach_the_marks_of_missing_values():
         ("regression", {"label": ["1", "high"]}, {}, "row 2: label is 'high'"),
         ("regression", {"label": ["1", "1e999"]}, {}, "row 2"),
         ("regression", {"label": ["1; 2", "3"]}, {}, "row 2: the label '3' is not 2 numbers"),
+        ("regression", {"label": [{"v": 1}, 2]}, {}, "row 2: the label '2' does not name"),
         ("regression", {"label": [0, 1], "valence": [2, 3]}, {}, "could be 'label' or valence"),
         ("regression", {"label": [1, 2]}, {"label_names": ["v", "a"]}, "do not fit"),
         ("multilabel", {"a": [1, 2], "b": [0, 1]}, {"columns": {"label": "a,b"}}, "row 2: column"),
