@@ -56,8 +56,9 @@ class MultiLabel(Categories):
         return LikelihoodLoss(self.likelihood, config.focal_gamma, weight)
 
     def calibrated(self, y: np.ndarray, logits: np.ndarray, config: Config) -> Self:
-        """For calibrated probabilities, F1 is highest at a threshold of half that F1 (Lipton et al.
-        2014). The height of its peak is far steadier than the place.
+        """For calibrated probabilities, F1 is highest at a threshold of half that F1.
+
+        The height of its peak is far steadier than the place.
         """
         temperature = fit_temperature(*self._as_choices(y, logits))
         plain = replace(self, temperature=temperature, thresholds=None)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from encoders import save_text_encoder
 from lightning.pytorch import Callback
-from toy import QUICK, WORDS, toy_table
+from toy import QUICK, WORDS, rated_table, toy_table
 
 import erc_graph as eg
 from erc_graph.config import combine, resolve
@@ -79,3 +79,8 @@ def test_the_switch_comes_and_goes_over_a_runs_settings():
     assert resolve(combine(fast, {"fast": False}), ["text"], "meld", 1000) == plain
     assert not combine(eg.Config(fast=True), {"fast": False}).finetune
     assert resolve(eg.Config(fast=True), ["text"], "", 16).epochs > fast.epochs
+
+
+def test_it_is_taught_ratings_too(settings):
+    run = eg.train(rated_table(30), config=settings, task="regression")
+    assert run.metrics["encoder"]["test"]["pearson"] > 0.7  # which never saw a rating
