@@ -141,7 +141,8 @@ def sample(tmp_path_factory):
 
 @with_and_without_topics
 def test_learns_the_sample_and_reloads_exactly(name, topicdiff, sample, tmp_path):
-    sizes = {"hidden_channels": 16, "state_channels": 16, "num_layers": 1, "dropout": 0.1}
+    sizes = dict.fromkeys(["hidden_channels", "state_channels", "encoder_channels"], 16)
+    sizes |= {"num_layers": 1, "dropout": 0.1}
     trained = eg.train(
         sample,
         tmp_path / "run",

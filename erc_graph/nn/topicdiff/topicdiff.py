@@ -161,7 +161,7 @@ class TopicDiff(nn.Module):
     def _sample(self, mean: Tensor, deviation: Tensor) -> tuple[Tensor, Tensor]:
         """The topics, and a score loss a row."""
         if self.training:
-            return self._diffuse(mean, deviation, lambda like: like.new_empty(like.shape).normal_())
+            return self._diffuse(mean, deviation, self._noise)
         draws = iter(self.noise)
 
         def fixed(like: Tensor) -> Tensor:
@@ -187,6 +187,9 @@ class TopicDiff(nn.Module):
         loss = score_matching_loss(self.score, clean, sigma, noise)
         # Gradients pass straight through the sampler: only score matching trains the score.
         return latent + denoised.sub_(clean), loss
+
+    def _noise(self, like: Tensor) -> Tensor:
+        return like.new_empty(like.shape).normal_()
 
     def _check_shapes(self, x: Tensor, mask: Tensor | None) -> None:
         if x.shape[-1:] != (self.in_channels,) or not x.is_floating_point():
