@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from .decisions import DECISION, decide
 from .encoder import OnnxEncoder, open_session
 from .lines import Line, as_integer, dialogue_lines, fold, tidy
 
-FORMAT, FORMAT_VERSION = "erc_graph export", 1
+FORMAT, FORMAT_VERSION = "erc_graph export", 2
 
 _TURNS_AT_ONCE = 4096
 _KEYS = {"speaker", "text", "dialogue"}
@@ -62,7 +63,7 @@ class Labeller:
         for some in _in_batches(list(dialogues.values())):
             found = self._probabilities([[turns[row] for row in rows] for rows in some])
             probabilities[np.concatenate(some)] = found
-        chosen = (probabilities * np.exp(self.about["offsets"] or 0)).argmax(1)
+        chosen = decide(probabilities, *map(self.about.get, DECISION))
         answers = (
             {
                 "label": self.label_names[y],

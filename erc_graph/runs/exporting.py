@@ -12,6 +12,7 @@ from erc_graph.constants import MAX_UTTERANCES
 from erc_graph.errors import InputError
 from erc_graph.features import ContextEncoder
 from erc_graph.files import flush, has_format, writing
+from erc_graph.portable.decisions import DECISION
 from erc_graph.portable.labeller import FORMAT, FORMAT_VERSION
 from erc_graph.runs.graph_export import AfterEncoder, export_graph
 from erc_graph.runs.predictor import PathLike, Predictor, load
@@ -69,7 +70,7 @@ def _contents(predictor: Predictor) -> dict[str, bytes]:
         "format_version": FORMAT_VERSION,
         "erc_graph": erc_graph.__version__,
         "label_names": predictor.label_names,
-        "offsets": target.offsets,
+        **{name: getattr(target, name) for name in DECISION},
         "roles": predictor.run.roles,
         "past_only": past_only,
         "max_turns": MAX_UTTERANCES,
@@ -79,9 +80,7 @@ def _contents(predictor: Predictor) -> dict[str, bytes]:
         "README.md": files("erc_graph.runs").joinpath("export_readme.md").read_bytes(),
         "requirements.txt": _REQUIREMENTS.encode(),
         "graph.onnx": export_graph(after),
-        "encoder.onnx": onnx.encoder_graph(
-            reader, past_only, frozen.layers if frozen else (), encoder.int8
-        ),
+        "encoder.onnx": onnx.encoder_graph(reader, past_only, encoder.layers, encoder.int8),
         _ABOUT: json.dumps(about, indent=2).encode(),
     }
 

@@ -17,6 +17,7 @@ from erc_graph.data.scaling import Scaler
 from erc_graph.errors import InputError
 from erc_graph.features import Extractor, lines, widths
 from erc_graph.models.limits import check_classes, check_widths
+from erc_graph.portable.decisions import DECISION
 from erc_graph.targets import TARGETS, Target
 
 FORMAT_VERSION = 2
@@ -89,7 +90,7 @@ class Run:
                 )
             config = Config.from_file(folder / "config.json")
             blank = TARGETS[config.task](about["label_names"])
-            about.setdefault("offsets", None)  # which format 1 lacks
+            about = dict.fromkeys(DECISION) | about  # which format 1 lacks
             target = replace(blank, **{name: about[name] for name in blank.decoding()})
             if not target.is_sound():
                 raise ValueError(f"one of {', '.join(blank.decoding())} is not a usable number")

@@ -11,14 +11,11 @@ import torch
 from erc_graph.config import Config
 from erc_graph.constants import UNLABELLED
 from erc_graph.emotions import neutral_classes
-from erc_graph.targets.calibration import fit_temperature
+from erc_graph.portable.decisions import decide, shifted
+from erc_graph.targets.calibration import fit_offsets, fit_temperature
 from erc_graph.targets.categories import Categories, log_odds, micro_f1
+from erc_graph.targets.decisions import rewards_and_costs
 from erc_graph.targets.loss import FocalLoss, inverse_frequencies
-
-_SHARES = np.arange(-10, 25) / 20
-# The score is ragged in the share, so neighbouring shares vouch for each other.
-_SMOOTHING = np.exp(-0.5 * ((_SHARES[:, None] - _SHARES) / 0.12) ** 2)
-_SMOOTHING /= _SMOOTHING.sum(1, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -27,9 +24,13 @@ class Classification(Categories):
 
     Attributes:
         offsets: Added to the log-probabilities to choose a label, and to nothing else.
+        rewards: What a right answer of each class is worth; by default all the same.
+        costs: What an answer of each class costs, right or wrong; by default nothing.
     """
 
     offsets: list[float] | None = None
+    rewards: list[float] | None = None
+    costs: list[float] | None = None
 
     task = "classification"
     score_names = ("weighted_f1", "macro_f1", "accuracy", "micro_f1_without_neutral")
@@ -49,25 +50,29 @@ class Classification(Categories):
         return FocalLoss(config.focal_gamma, weight if config.class_weights else None)
 
     def calibrated(self, y: np.ndarray, logits: np.ndarray, config: Config) -> Self:
-        """F1 rewards naming a rare class before it is the likeliest. The offsets are one share of
-        the log-frequencies, since a free number a class would learn the validation turns by heart.
-        """
-        plain = replace(self, temperature=fit_temperature(y, logits), offsets=None)
+        """F1 pays for naming a rare or a hard class before it is the likeliest."""
+        plain = type(self)(self.names, fit_temperature(y, logits))
         if not config.tune_decisions:
             return plain
-        rarity = -np.log((np.bincount(y, minlength=self.width) + 1) / (len(y) + self.width))
-        options = [replace(plain, offsets=(share * rarity).tolist()) for share in _SHARES]
-        probabilities = plain.probabilities(logits)
-        scores = [option.headlines(y, probabilities)[config.monitor] for option in options]
-        smoothed = (_SMOOTHING @ scores).round(6)
-        return options[max(range(len(options)), key=lambda i: (smoothed[i], -abs(_SHARES[i])))]
+        offsets = fit_offsets(y, logits / plain.temperature)
+        rewards, costs = rewards_and_costs(
+            shifted(plain.probabilities(logits), offsets),
+            lambda tallies: self.from_tallies(tallies)[config.monitor],
+        )
+        return replace(
+            plain, offsets=offsets.tolist(), rewards=rewards.tolist(), costs=costs.tolist()
+        )
 
     def blended(self, earlier: Self, share: float) -> Self:
-        offsets = self._between(earlier.offsets, self.offsets, share, 0.0)
-        return replace(super().blended(earlier, share), offsets=offsets)
+        return replace(
+            super().blended(earlier, share),
+            offsets=self._between(earlier.offsets, self.offsets, share, 0.0),
+            rewards=self._between(earlier.rewards, self.rewards, share, 1.0),
+            costs=self._between(earlier.costs, self.costs, share, 0.0),
+        )
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
-        return (probabilities * np.exp(self.offsets or 0)).argmax(1)
+        return decide(probabilities, self.offsets, self.rewards, self.costs)
 
     def texts(self, y: np.ndarray) -> list[str]:
         return [self.names[index] for index in y]
