@@ -13,11 +13,11 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
 import erc_graph as eg
+from erc_graph.data.prior import Prior
 from erc_graph.data.scaling import Scaler
 from erc_graph.emotions import USUAL_SEVEN
 from erc_graph.features import extract_features
 from erc_graph.features.language import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
-from erc_graph.labelling.prior import Prior
 
 MOST_A_CLASS, TURNS, PENALTY = 4000, 8, 2000
 ROLES = ["Ann", "Bo", "Customer", "Agent", "A", "B"]

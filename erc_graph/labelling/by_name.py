@@ -17,6 +17,7 @@ from erc_graph.constants import SPLITS
 from erc_graph.data.contents import Contents
 from erc_graph.data.copies import find_groups
 from erc_graph.data.dialogues import DialogueSet
+from erc_graph.data.prior import Prior
 from erc_graph.data.recall import Memory
 from erc_graph.data.roles import find_roles, with_roles
 from erc_graph.data.scaling import Scaler
@@ -29,7 +30,6 @@ from erc_graph.files import cache_dir
 from erc_graph.io import Corpus, check_output, prediction_table, read_corpus
 from erc_graph.io.writing import check_path, write_table
 from erc_graph.labelling.opinions import Opinions
-from erc_graph.labelling.prior import Prior
 from erc_graph.labelling.statements import Labels, read_statements
 from erc_graph.labelling.student import Linear, teach
 from erc_graph.labelling.teacher import default_teacher

@@ -11,6 +11,7 @@ from torch import Tensor
 from erc_graph import ops
 from erc_graph.data import DialogueSet, PreparedData
 from erc_graph.data.fingerprint import digest
+from erc_graph.data.prior import Prior
 from erc_graph.nn.direct import LinearFit
 from erc_graph.nn.likelihoods import Categorical, Likelihood
 
@@ -20,6 +21,8 @@ FOLDS = 5
 _MAX_VALUES = 2**27
 _PENALTY_STEP, _PENALTIES, _ITERATIONS = 3, 14, 20
 _CHANCE = 0.05
+# Chosen on held-out training dialogues of four corpora, with 200 to 7,000 labels.
+_PRIOR_STRETCH, _PRIOR_SHARE = 6.0, 0.5
 
 
 def training_groups(data: PreparedData) -> np.ndarray:
@@ -51,42 +54,67 @@ def linear_fit(data: PreparedData) -> LinearFit:
 
     Each modality gets the penalty that is best for it alone, by cross-validation. One that then
     predicts no better than the classes' frequencies gets no weight. If training goes on from a run
-    with a direct path, what is fitted and penalised is the change to that.
+    with a direct path, what is fitted and penalised is the change to that. Otherwise text leans on
+    its encoder's `Prior`, if it has one.
     """
     key = digest([data.sources, data.splits["train"].tolist(), data.target.names])
     if key not in data.linear_fits:
-        dialogues, widths = data.dialogues, list(data.in_channels.values())
-        rows = dialogues.rows(data.splits["train"])
-        rows = rows[data.target.is_labelled(dialogues.y[rows])]
-        rows = rows[
-            :: math.ceil(len(rows) * (sum(widths) + 4 * FOLDS * data.target.width) / _MAX_VALUES)
-        ]
-        y, fold = (
-            torch.from_numpy(np.asarray(each)[rows]) for each in (dialogues.y, dialogues.fold)
-        )
-        x, earlier = side_by_side(dialogues, rows), data.start.direct if data.start else None
-        target, offset = data.target, earlier and F.linear(x, *earlier)
-        problem = Problem(target.scaled(y), fold, target.width, offset, target.likelihood)
-        alone = [problem.best_fit(part.contiguous()) for part in x.split(widths, 1)]
-        fit = LinearFit(torch.cat([each.weight for each, _ in alone], 2), alone[0][0].bias)
-        if len(alone) > 1:
-            penalties = torch.tensor([penalty for _, penalty in alone])
-            fit = problem.fit(
-                x, penalties.repeat_interleave(torch.tensor(widths)), fit, 2 * _ITERATIONS
-            )
-        data.linear_fits[key] = LinearFit(*map(torch.add, fit, earlier)) if earlier else fit
+        data.linear_fits[key] = _fit(data)
     return data.linear_fits[key]
+
+
+def _fit(data: PreparedData) -> LinearFit:
+    dialogues, target, widths = data.dialogues, data.target, list(data.in_channels.values())
+    rows = dialogues.rows(data.splits["train"])
+    rows = rows[target.is_labelled(dialogues.y[rows])]
+    rows = rows[:: math.ceil(len(rows) * (sum(widths) + 4 * FOLDS * target.width) / _MAX_VALUES)]
+    y, fold = (torch.from_numpy(np.asarray(each)[rows]) for each in (dialogues.y, dialogues.fold))
+    x = side_by_side(dialogues, rows)
+    problem = Problem(target.scaled(y), fold, target.width, likelihood=target.likelihood)
+    if data.start and (earlier := data.start.direct):
+        problem = replace(problem, offset=F.linear(x, *earlier), continues=True)
+        return LinearFit(*map(torch.add, problem.by_modality(x, widths), earlier))
+    if "text" in data.in_channels and (prior := Prior.read(data.sources["text"])):
+        return _leaning_on(
+            prior.on_scale_of(data.scalers["text"]), problem, x, widths, target.names
+        )
+    return problem.by_modality(x, widths)
+
+
+def _leaning_on(
+    prior: Prior, problem: "Problem", x: Tensor, widths: list[int], names: list[str]
+) -> LinearFit:
+    """Whatever the labels are called, weights along the prior's directions are penalised less.
+
+    Those of the usual emotions are also drawn towards its own, if these beat no weights at all.
+    `x`, whose first columns are the text's, is overwritten.
+    """
+    text, stretch = x[:, : widths[0]], torch.from_numpy(prior.stretch(_PRIOR_STRETCH))
+    centre = _PRIOR_SHARE * torch.from_numpy(prior.against_neutral(names)[0])
+    guided = replace(problem, offset=F.linear(text, centre))
+    if guided.held_out_loss(x, guided.empty(x)) >= problem.held_out_loss(x, problem.empty(x)):
+        guided, centre = problem, torch.zeros_like(centre)
+    text[:] = ops.linear(text, stretch)
+    fit = guided.by_modality(x, widths)
+    fit.weight[..., : widths[0]] = fit.weight[..., : widths[0]] @ stretch + centre
+    return fit
 
 
 @dataclass
 class Problem:
-    """Labels and their folds. The fits of all folds share each pass over the features."""
+    """Labels and their folds. The fits of all folds share each pass over the features.
+
+    Attributes:
+        offset: Added to each turn's logits.
+        continues: Whether `offset` is an earlier run's answer, which is not lightly changed.
+    """
 
     y: Tensor
     fold: Tensor
     num_classes: int
-    earlier_logits: Tensor | None = None
+    offset: Tensor | None = None
     likelihood: Likelihood = field(default_factory=Categorical)
+    continues: bool = False
 
     def __post_init__(self) -> None:
         wanted, self.known = self.likelihood.wanted(self.y, self.num_classes)
@@ -96,16 +124,28 @@ class Problem:
         # A slight pull on the bias keeps it finite for a class that a fold lacks. An earlier
         # run's is worth more than that, since turns that were chosen to be hard are no sample.
         self.pull = 0.01
-        if self.earlier_logits is not None:
+        if self.continues:
             self.prior, self.pull = torch.zeros_like(self.prior), 10.0
+
+    def empty(self, x: Tensor) -> LinearFit:
+        return LinearFit(torch.zeros(FOLDS + 1, self.num_classes, x.size(1)), self.prior)
+
+    def by_modality(self, x: Tensor, widths: list[int]) -> LinearFit:
+        """The fit to modalities side by side, each under the penalty that is best for it alone."""
+        alone = [self.best_fit(part.contiguous()) for part in x.split(widths, 1)]
+        fit = LinearFit(torch.cat([each.weight for each, _ in alone], 2), alone[0][0].bias)
+        if len(alone) == 1:
+            return fit
+        penalties = torch.tensor([penalty for _, penalty in alone])
+        return self.fit(x, penalties.repeat_interleave(torch.tensor(widths)), fit, 2 * _ITERATIONS)
 
     def best_fit(self, x: Tensor) -> tuple[LinearFit, float]:
         """The fit and penalty of least held-out loss, lowering the penalty until that rises."""
-        fit = LinearFit(torch.zeros(FOLDS + 1, self.num_classes, x.size(1)), self.prior)
+        fit = self.empty(x)
         tried, least = [(self.held_out_loss(x, fit), fit, math.inf)], math.inf
         for step in range(_PENALTIES):
             penalty = (30 * x.size(1) + len(x) / 10) / _PENALTY_STEP**step
-            if self.earlier_logits is not None and step and penalty < x.size(1) / 2:
+            if self.continues and step and penalty < x.size(1) / 2:
                 break  # on few turns, a lower one may seem better by chance
             fit = self.fit(x, torch.full(x.shape[1:], penalty), fit, _ITERATIONS)
             tried.append((loss := self.held_out_loss(x, fit), fit, penalty))
@@ -144,4 +184,4 @@ class Problem:
     def _logits(self, x: Tensor, fit: LinearFit) -> Tensor:
         logits = ops.linear(x, fit.weight.flatten(0, 1), fit.bias.flatten())
         logits = logits.unflatten(1, fit.bias.shape)
-        return logits if self.earlier_logits is None else logits + self.earlier_logits[:, None]
+        return logits if self.offset is None else logits + self.offset[:, None]

@@ -38,6 +38,21 @@ class Prior:
             {k: np.ascontiguousarray(v, np.float32) for k, v in arrays.items()}, _file(source)
         )
 
+    def on_scale_of(self, scaler: Scaler) -> Self:
+        """The same classifier, for features that `scaler` gives."""
+        ratio = self.scaler.gain / np.where(scaler.gain > 0, scaler.gain, np.inf)
+        at_the_mean = self.weight @ ((scaler.mean - self.scaler.mean) * self.scaler.gain)
+        return type(self)(scaler, self.weight * ratio, self.bias + at_the_mean)
+
+    def stretch(self, factor: float) -> np.ndarray:
+        """A symmetric map of the features that magnifies what tells these emotions apart.
+
+        A penalised fit to its result is one to the features beside `factor` times these logits.
+        """
+        _, lengths, directions = np.linalg.svd(self.weight - self.weight.mean(0), False)
+        added = directions.T * (np.hypot(1, factor * lengths) - 1) @ directions
+        return np.eye(len(added), dtype=np.float32) + added
+
     def against_neutral(self, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """The weight and bias of each name's log-odds; 0 if it is no kind of a basic emotion."""
         basic = [(found.basic if (found := look_up(name)) else "") or "neutral" for name in names]
