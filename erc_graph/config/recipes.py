@@ -21,6 +21,8 @@ FINETUNING: dict[str, Any] = {
     "cross_validate": False,
 }
 
+FROM_FIT: dict[str, Any] = {"finetune_from_fit": True, "epochs": 2}
+
 FAST: dict[str, Any] = {
     "epochs": 7,
     "finetune_learning_rate": 2.5e-4,
@@ -46,7 +48,7 @@ def implied(given: Config, corpus: str) -> list[dict[str, Any]]:
         }
         published = [entry.says("training_defaults"), entry.says("presets").get(corpus, {})]
         ours = None if given.paper else entry.recipe
-        if ours and given.finetune:  # linear heads then train too, and must not be held down
+        if ours and given.finetune:  # a linear head then trains too, and must not be held down
             ours = ours | {"weight_decay": 1.0}
         layers = [{"model_options": options}, *([ours] if ours else published)]
     return [
@@ -54,6 +56,7 @@ def implied(given: Config, corpus: str) -> list[dict[str, Any]]:
         {"monitor": MONITORS[given.task][0]},
         PAPER if given.paper else {},
         FINETUNING if given.finetune else {},
+        FROM_FIT if given.finetune and not (given.paper or given.fast) else {},
         FAST if given.fast else {},
         BALANCED if given.balanced else {},
         _past_only(given),

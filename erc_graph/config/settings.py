@@ -113,8 +113,12 @@ class Config(pydantic.BaseModel):
     """Fine-tune a narrow encoder, taught by the default run, and predict with it in int8."""
     finetune_learning_rate: PositiveFloat = 2e-5
     """The encoder's peak rate; `learning_rate` is that of the model and the head."""
+    finetune_from_fit: Annotated[bool, Trait.OURS] = False
+    """Average the encoder's middle layers, and start at a linear fit to them. True under
+    `finetune`, unless `paper` or `fast` is set."""
     finetune_layers: Annotated[PositiveInt | None, Trait.OURS] = None
-    """The most layers to keep, from the lowest up; by default all."""
+    """The most layers to keep, from the lowest up; by default all, or under `finetune_from_fit`
+    five sixths."""
     finetune_frozen_layers: NonNegativeInt | None = None
     """How many of its lowest layers stay as they are; by default a third. The embeddings do."""
     finetune_precision: Literal["auto", "float32", "bf16"] = "auto"

@@ -21,8 +21,10 @@ from erc_graph.portable.windows import TokenWindow
 if TYPE_CHECKING:
     from erc_graph.ops.window_reader import WindowReader
 
-# As shares of the depth. The lowest layers know only words, and the highest serve pretraining.
-_LOWEST, _HIGHEST = 5 / 12, 10 / 12
+
+def middle_layers(depth: int) -> range:
+    """5 to 10 of 12. The lowest layers know only words, and the highest serve pretraining."""
+    return range(round(5 / 12 * depth), round(10 / 12 * depth) + 1)
 
 
 class Turn(NamedTuple):
@@ -70,8 +72,7 @@ class ContextEncoder(TextEncoder):
         return super().settings | own
 
     def default_layers(self) -> Sequence[int]:
-        depth = self.outline.get("num_hidden_layers") or self.config.num_hidden_layers
-        return range(round(_LOWEST * depth), round(_HIGHEST * depth) + 1)
+        return middle_layers(self.outline.get("num_hidden_layers") or self.config.num_hidden_layers)
 
     def extract(self, inputs: Sequence[Any]) -> np.ndarray:
         """A vector for each `Turn`."""

@@ -45,6 +45,8 @@ class FineTuned(torch.nn.Module):
         linear = nn.Linear(encoder.width, num_classes)
         torch.nn.init.zeros_(linear.weight)  # so that no noise reaches the encoder at first
         self.head = torch.nn.Sequential(nn.Dropout(0.1), linear)
+        if encoder.layers and isinstance(direct := getattr(model, "direct", None), nn.DirectPath):
+            direct.requires_grad_(False)  # it holds a fit, to which the encoder adapts
         self.register_buffer("model_share", torch.ones(()))
 
     def forward(self, graph: DialogueGraph) -> FineTunedOutput:

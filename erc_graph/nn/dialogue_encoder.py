@@ -21,20 +21,29 @@ class DialogueEncoder(torch.nn.Module):
         transformer: A Hugging Face model that `WindowReader` takes; it is changed in place.
         tokenizer: Its `tokenizers.Tokenizer`.
         frozen_layers: How many of the lowest layers stay as they are, as the embeddings do.
+        layers: Those to average, whose result is then standardised. By default the last, as it is.
 
     Attributes:
         bf16: Whether products run in bfloat16.
         int8: Whether it predicts in int8, wherever the processor is faster in that.
     """
 
-    def __init__(self, transformer: Any, tokenizer: Any, frozen_layers: int) -> None:
+    mean: Tensor
+    gain: Tensor
+
+    def __init__(
+        self, transformer: Any, tokenizer: Any, frozen_layers: int, layers: Sequence[int] = ()
+    ) -> None:
         super().__init__()
         self.transformer, self.reader = transformer, WindowReader(transformer, tokenizer)
         self.width, self.bf16, self.int8 = transformer.config.hidden_size, False, False
-        layers = self.reader.blocks
-        self.frozen = [transformer.embeddings, *layers[:frozen_layers]]
+        self.layers, blocks = tuple(layers), self.reader.blocks
+        self.frozen = [transformer.embeddings, *blocks[:frozen_layers]]
         transformer.requires_grad_(False)
-        layers[frozen_layers:].requires_grad_(True)
+        blocks[frozen_layers:].requires_grad_(True)
+        if layers:
+            self.register_buffer("mean", torch.zeros(self.width))
+            self.register_buffer("gain", torch.ones(self.width))
         self._quantized: dict[bool, OnnxEncoder] = {}
         self.register_load_state_dict_pre_hook(_forget_int8)
 
@@ -69,11 +78,17 @@ class DialogueEncoder(torch.nn.Module):
         return self.normalize(total)  # which also turns the sums into means
 
     def normalize(self, means: Tensor) -> Tensor:
-        return F.layer_norm(means, [self.width])
+        normed = F.layer_norm(means, [self.width])
+        return (normed - self.mean) * self.gain if self.layers else normed
+
+    def standardize(self, mean: Tensor, gain: Tensor) -> None:
+        """From now on, take `mean` from each vector and multiply it by `gain`."""
+        self.mean.copy_(mean)
+        self.gain.copy_(gain)
 
     def live(self) -> LiveText:
         """The start of a conversation that is read a turn at a time. `normalize` what it gives."""
-        return (self._in_int8(True) or self.reader).live()
+        return int8.live() if (int8 := self._in_int8(True)) else self.reader.live(self.layers)
 
     def _in_int8(self, past_only: bool) -> OnnxEncoder | None:
         """The weights are quantised on first use, and again after training or loading."""
@@ -84,12 +99,14 @@ class DialogueEncoder(torch.nn.Module):
         if not onnx.gains_by_int8(vars(self.transformer.config), self.transformer.device):
             return None
         if not self._quantized.get(past_only):
-            self._quantized[past_only] = OnnxEncoder(onnx.encoder_graph(self.reader, past_only))
+            self._quantized[past_only] = OnnxEncoder(
+                onnx.encoder_graph(self.reader, past_only, self.layers)
+            )
         return self._quantized[past_only]
 
     def _read(self, windows: list[TokenWindow], past_only: bool) -> tuple[Tensor, Tensor]:
         with torch.autocast(self.transformer.device.type, torch.bfloat16, enabled=self.bf16):
-            return self.reader.read(windows, past_only)
+            return self.reader.read(windows, past_only, self.layers)
 
 
 def _forget_int8(encoder: DialogueEncoder, *loading: Any) -> None:

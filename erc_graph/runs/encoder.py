@@ -7,8 +7,9 @@ from typing import Any
 import torch
 
 from erc_graph.config import Config
-from erc_graph.constants import ENCODER_FAMILIES, MAX_LAYERS
+from erc_graph.constants import ENCODER_FAMILIES
 from erc_graph.errors import InputError
+from erc_graph.features.context import middle_layers
 from erc_graph.features.language import MULTILINGUAL_ENCODER, default_encoder
 from erc_graph.features.text import TextEncoder
 from erc_graph.io import Corpus
@@ -30,15 +31,18 @@ def load_pretrained(config: Config, corpus: Corpus) -> tuple[DialogueEncoder, di
         name = default_encoder(list(corpus.turns.get("text", ())), *choices)
     source = TextEncoder(name)
     _check_family(name, source.config.model_type)
-    depth = min(source.config.num_hidden_layers, config.finetune_layers or MAX_LAYERS)
-    source.config.num_hidden_layers = depth
-    frozen = depth // 3 if config.finetune_frozen_layers is None else config.finetune_frozen_layers
+    whole = source.config.num_hidden_layers
+    usual = middle_layers(whole)[-1] if config.finetune_from_fit else whole
+    source.config.num_hidden_layers = depth = min(whole, config.finetune_layers or usual)
+    if (frozen := config.finetune_frozen_layers) is None:
+        frozen = min(whole, config.finetune_layers or whole) // 3
     if frozen >= depth:
         raise InputError(f"{name} has {depth} layers; set finetune_frozen_layers below that")
     record = {
         "model": source.name,
         "revision": source.revision,
         "frozen_layers": frozen,
+        "layers": [*range(depth // 2, depth + 1)] if config.finetune_from_fit else [],
         "config": json.loads(source.config.to_json_string(use_diff=False)),
         "tokenizer": json.loads(source.tokenizer.backend_tokenizer.to_str()),
     }
@@ -78,7 +82,10 @@ def _assemble(transformer: Any, record: dict[str, Any]) -> DialogueEncoder:
     from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_str(json.dumps(record["tokenizer"]))
-    return DialogueEncoder(transformer, tokenizer, record["frozen_layers"])
+    layers = record.get("layers", [])  # which format 1 lacks
+    if not {*layers} <= {*range(transformer.config.num_hidden_layers + 1)}:
+        raise InputError(f"it has no layers {layers}")
+    return DialogueEncoder(transformer, tokenizer, record["frozen_layers"], layers)
 
 
 def _check_family(name: str, family: str) -> None:

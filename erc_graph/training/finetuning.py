@@ -3,8 +3,10 @@
 import logging
 from typing import Any
 
+import torch
 from torch import Tensor
 
+from erc_graph.config import Config
 from erc_graph.devices import has_bf16
 from erc_graph.graph import DialogueGraph
 from erc_graph.models.base import groups_of
@@ -13,6 +15,13 @@ from erc_graph.training.task import Task
 logger = logging.getLogger(__name__)
 
 WARM_UP = 0.08
+# Of the learning rate, for a head that starts at a linear fit to standardised vectors.
+_FITTED_HEADS_SHARE = 0.2
+
+
+def uses_bf16(config: Config, device: torch.device) -> bool:
+    wanted = config.finetune_precision
+    return has_bf16(device) if wanted == "auto" else wanted == "bf16"
 
 
 class FineTuningTask(Task):
@@ -22,11 +31,8 @@ class FineTuningTask(Task):
     """
 
     def on_train_start(self) -> None:
-        precision = self.config.finetune_precision
-        if precision == "auto":
-            precision = "bf16" if has_bf16(self.device) else "float32"
-        logger.info("Fine-tuning the encoder in %s", precision)
-        self.tuned.encoder.bf16 = precision == "bf16"
+        self.tuned.encoder.bf16 = bf16 = uses_bf16(self.config, self.device)
+        logger.info("Fine-tuning the encoder in %s", "bf16" if bf16 else "float32")
         self.dialogues_seen = len(self.history) * self.train_dialogues
 
     def on_train_end(self) -> None:
@@ -50,7 +56,10 @@ class FineTuningTask(Task):
         return groups
 
     def head_groups(self) -> list[dict[str, Any]]:
-        return groups_of(self.tuned.head)
+        share = _FITTED_HEADS_SHARE if self.tuned.encoder.layers else 1
+        return [
+            {"params": [*self.tuned.head.parameters()], "lr": share * self.config.learning_rate}
+        ]
 
     def on_train_batch_start(self, batch: DialogueGraph, index: int) -> None:
         total = self.config.epochs * self.train_dialogues

@@ -22,6 +22,7 @@ from erc_graph.errors import DivergedError, InputError
 from erc_graph.features import Extractor
 from erc_graph.io import Corpus
 from erc_graph.modalities import MODALITIES
+from erc_graph.models.finetuned import FineTuned
 from erc_graph.nn import DialogueEncoder, DirectPath
 from erc_graph.runs import Predictor
 from erc_graph.runs.destination import Destination
@@ -36,6 +37,7 @@ from erc_graph.training.finetuning import FineTuningTask
 from erc_graph.training.folds import Trained, scores_by_folds
 from erc_graph.training.linear import linear_fit, with_folds
 from erc_graph.training.loaders import Loaders
+from erc_graph.training.probing import start_at_linear_fit
 from erc_graph.training.ranks import ALONE, Ranks, joined
 from erc_graph.training.scoring import Outputs, final_metrics
 from erc_graph.training.task import Task
@@ -186,7 +188,9 @@ def _new_task(
     model = build_model(config, data.in_channels, data.target.width, factory, encoder, data.roles)
     if data.start:
         load_weights(model, model.state_dict() | data.start.weights, data.start.name)
-    if encoder:  # its features change as it trains, so no fit to them would last
+    if isinstance(model, FineTuned):
+        if model.encoder.layers and not data.start:
+            start_at_linear_fit(model, data, config, ranks)
         task = FineTuningTask if data.dialogues.lesson is None else TaughtTask
         return task(model, data, config), about
     if isinstance(direct := getattr(model, "direct", None), DirectPath):
