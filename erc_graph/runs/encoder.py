@@ -37,7 +37,7 @@ def load_pretrained(config: Config, corpus: Corpus) -> tuple[DialogueEncoder, di
     if (frozen := config.finetune_frozen_layers) is None:
         frozen = min(whole, config.finetune_layers or whole) // 3
     if frozen >= depth:
-        raise InputError(f"{name} has {depth} layers; set finetune_frozen_layers below that")
+        raise InputError(f"{depth} layers of {name} are used; set finetune_frozen_layers lower")
     record = {
         "model": source.name,
         "revision": source.revision,

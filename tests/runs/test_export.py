@@ -86,6 +86,12 @@ def test_every_model_that_is_said_to_export_does(encoder, settings, tmp_path):
     assert_labels_alike(run, eg.export(run, tmp_path / "out"))
 
 
+@pytest.mark.parametrize("past_only", [False, True])
+def test_a_fine_tuned_run_exports(encoder, past_only, tmp_path):
+    run = eg.train(TABLE, finetune=encoder, epochs=1, past_only=past_only)
+    assert_labels_alike(run, eg.export(run, tmp_path / "out"))
+
+
 def test_a_fine_tuned_run_of_the_first_release_exports(tmp_path):
     run = eg.load(ROOT / "tests/stored/finetuned-1")
     labeller = Labeller(eg.export(ROOT / "tests/stored/finetuned-1", tmp_path / "out"))

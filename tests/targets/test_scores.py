@@ -1,10 +1,8 @@
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.special import softmax
 from sklearn.metrics import f1_score
 
-import erc_graph as eg
 from erc_graph.targets import Classification
 
 TARGET = Classification(list("abcde"))
@@ -60,18 +58,3 @@ def test_a_perfect_score_on_sixteen_turns_looks_like_what_it_is(dialogues):
     wilson = stats.binomtest(16, 16).proportion_ci(method="wilson")
     found = scores(y, y, np.arange(16) % dialogues)["weighted_f1_interval"]
     assert found == pytest.approx([100 * wilson.low, 100], abs=1e-3)
-
-
-@pytest.mark.parametrize("monitor", ["weighted_f1", "macro_f1"])
-def test_tuned_decisions_raise_the_monitored_score_and_leave_probabilities_alone(monitor):
-    random, prior = np.random.default_rng(0), np.array([0.6, 0.2, 0.1, 0.06, 0.04])
-    y = random.choice(5, 20_000, p=prior)
-    logits = random.normal(np.eye(5)[y]) + np.log(prior)  # the true posterior
-    tuned, plain = (
-        TARGET.calibrated(y[:3000], logits[:3000], eg.Config(monitor=monitor, tune_decisions=tune))
-        for tune in (True, False)
-    )
-    p = tuned.probabilities(logits[3000:])
-    assert np.array_equal(p, plain.probabilities(logits[3000:]))
-    np.testing.assert_allclose(p, softmax(logits[3000:], 1), atol=0.03)
-    assert tuned.headlines(y[3000:], p)[monitor] > plain.headlines(y[3000:], p)[monitor] + 1

@@ -22,6 +22,7 @@ SETTINGS = {
     "finetune_learning_rate": 0.003,
     "device": "cpu",
 }
+FROM_BLANK = SETTINGS | {"finetune_from_fit": False, "epochs": 3}  # whose heads are not yet perfect
 CHAT = [
     {"speaker": "AB"[turn % 2], "text": f"it is {word}"}
     for turn, word in enumerate(["furious", "tuesday", "wonderful"] * 4)
@@ -58,7 +59,7 @@ def test_the_model_and_the_encoder_alone_both_learn(trained):
 
 
 def test_the_encoder_score_is_that_of_its_head(encoder):
-    predictor = eg.train(TABLE, finetune=encoder, epochs=3, **SETTINGS)
+    predictor = eg.train(TABLE, finetune=encoder, **FROM_BLANK)
     test = TABLE[TABLE["split"] == "test"]
     lines = (test["speaker"] + ": " + test["text"]).tolist()
     states = predictor.model.encoder(lines, test.groupby("dialogue", sort=False).size().tolist())
@@ -69,7 +70,7 @@ def test_the_encoder_score_is_that_of_its_head(encoder):
 
 
 def test_the_mix_is_no_worse_on_validation_than_either_head(encoder, tmp_path):
-    metrics = eg.train(TABLE, tmp_path / "run", finetune=encoder, epochs=3, **SETTINGS).metrics
+    metrics = eg.train(TABLE, tmp_path / "run", finetune=encoder, **FROM_BLANK).metrics
     heads = [metrics[head]["val"]["weighted_f1"] for head in ("encoder", "model")]
     assert metrics["val"]["weighted_f1"] >= max(heads) > min(heads)
     loaded = eg.load(tmp_path / "run")
@@ -77,11 +78,45 @@ def test_the_mix_is_no_worse_on_validation_than_either_head(encoder, tmp_path):
     assert loaded.evaluate(TABLE) == metrics["test"] | {"split": "test"}
 
 
-def test_only_the_upper_layers_change(trained, encoder):
+@pytest.mark.parametrize(("paper", "kept", "changing"), [(False, 5, "234"), (True, 6, "2345")])
+def test_only_the_upper_layers_change(tmp_path, paper, kept, changing):
+    encoder = save_text_encoder(tmp_path, num_hidden_layers=6)
     before = safetensors.torch.load_file(encoder / "model.safetensors")
-    after = trained[0].model.encoder.transformer.state_dict()
+    tuned = eg.train(TABLE, finetune=encoder, epochs=1, paper=paper, **SETTINGS).model
+    after = tuned.encoder.transformer.state_dict()
     changed = {name for name, weight in after.items() if not torch.equal(weight, before[name])}
-    assert {name.split(".")[2] for name in changed} == {"1", "2"}
+    assert {name.split(".")[2] for name in changed} == {*changing}
+    assert len(tuned.encoder.transformer.encoder.layer) == kept
+
+
+def test_it_starts_where_the_frozen_encoder_ends(encoder):
+    """With no step that moves anything, both heads are the linear fit to the same layers."""
+    table = TABLE.drop(columns="audio").assign(
+        label=TABLE["label"].mask(TABLE.index % 5 == 0, "joy")
+    )
+    still = {"learning_rate": 1e-12, "epochs": 1, "model_options": {"num_layers": 0}}
+    frozen = eg.train(
+        table, extractors={"text": {"model": str(encoder), "layers": [1, 2]}}, **still
+    )
+    tuned = eg.train(
+        table, finetune=encoder, finetune_learning_rate=1e-12, finetune_precision="float32", **still
+    )
+    assert tuned.model.encoder.layers == (1, 2)
+    for share in (0, 1):
+        tuned.model.model_share.fill_(share)
+        np.testing.assert_allclose(
+            probabilities(tuned, CHAT), probabilities(frozen, CHAT), atol=0.03
+        )
+
+
+def test_the_fit_knows_only_the_training_dialogues(encoder):
+    def start(table):
+        model = eg.train(table, finetune=encoder, epochs=1, **SETTINGS).model
+        return [model.encoder.mean, model.encoder.gain, *model.model.direct.buffers()]
+
+    other = TABLE.copy()
+    other.loc[other["split"] != "train", ["text", "label"]] = ["no such word", "joy"]
+    torch.testing.assert_close(start(other), start(TABLE), rtol=0, atol=0)
 
 
 def test_the_run_needs_nothing_outside_it(trained):
@@ -158,7 +193,7 @@ def test_the_command_line(encoder, tmp_path, monkeypatch):
     assert main(["train", "chat.csv", "--out", "run", "--finetune", str(encoder)]) == 0
     assert main(["predict", "run", "chat.csv", "--out", "labelled.csv"]) == 0
     assert len((tmp_path / "labelled.csv").read_text().splitlines()) == len(TABLE) + 1
-    assert len(eg.load("run").history) == recipes.FINETUNING["epochs"]
+    assert len(eg.load("run").history) == recipes.FROM_FIT["epochs"]
 
 
 @pytest.mark.parametrize(
@@ -166,7 +201,7 @@ def test_the_command_line(encoder, tmp_path, monkeypatch):
     [
         ({"modalities": "audio"}, "add text"),
         ({"extractors": {"text": "hashing"}}, "drop the text extractor"),
-        ({"finetune_frozen_layers": 3}, "has 3 layers"),
+        ({"finetune_frozen_layers": 3}, "2 layers of .* are used"),
         ({"finetune": "./nowhere"}, "no such encoder folder"),
     ],
 )
