@@ -34,11 +34,11 @@ def write_media(path, sound=None, frames=None, layout="mono", codec="aac", rate=
     """Write `sound` (`[samples]` or `[channels, samples]`) and RGB `frames` to one file."""
     rotation, mirror = options.pop("rotation", 0), options.pop("mirror", False)
     numbers = options.pop("numbers", None)  # of the frames to keep, for a variable rate
-    bit_rate = options.pop("bit_rate", None)
+    bit_rate, b_frames = options.pop("bit_rate", None), options.pop("b_frames", 0)
     video_codec, key_interval = options.pop("video_codec", "libx264"), options.pop("keys", 12)
     with av.open(str(path), "w", options=options) as container:
         if frames is not None:
-            settings = {"preset": "ultrafast", "g": str(key_interval)}
+            settings = {"preset": "ultrafast", "g": str(key_interval), "bf": str(b_frames)}
             video = container.add_stream(video_codec, FPS, settings)
             video.height, video.width = frames[0].shape[:2]
             if rotation or mirror:

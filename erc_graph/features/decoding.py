@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -46,10 +46,12 @@ def track_end(clip: Clip, kind: str) -> float:
     return end
 
 
-def decoded(clip: Clip, kind: str) -> Iterator[Decoded]:
-    """Yield each frame that overlaps the clip."""
+def decoded(clip: Clip, kind: str, times: Sequence[float] = ()) -> Iterator[Decoded]:
+    """Yield each frame that overlaps the clip, or at least the pictures shown at `times`."""
     end = track_end(clip, kind)
     with _damage_as_missing(clip), _opened_before(clip, kind) as (stream, timeline, encoded):
+        if times and not survey(clip.path).irregular:
+            encoded = _skipping_between(times, stream, timeline, encoded)
         frames = _timed(_decode(stream, encoded, clip.start), stream, timeline)
         for item in _each_until_the_next(frames, end) if kind == "video" else frames:
             if clip.end is not None and item.start >= clip.end:
@@ -77,9 +79,9 @@ def _opened_before(clip: Clip, kind: str) -> Iterator[tuple[Any, Timeline, Itera
     for lead in _LEADS:
         with open_media(clip.path) as container:
             stream = best_tracks(container)[kind]
-            timeline, target = Timeline(stream), clip.start - lead
+            timeline, target, codec = Timeline(stream), clip.start - lead, stream.codec_context.name
             encoded: Iterator[Any] = ((p, timeline.place(p)) for p in packets(container, stream))
-            if container.format.name in ("wav", "w64") and not stream.codec.name.startswith("pcm"):
+            if container.format.name in ("wav", "w64") and not codec.startswith("pcm"):
                 # A seek would go by the header's bit rate, which is often wrong for these.
                 encoded = (item for item in encoded if item[1] >= target)
             elif target > 0 and not survey(clip.path).restarts:
@@ -91,6 +93,18 @@ def _opened_before(clip: Clip, kind: str) -> Iterator[tuple[Any, Timeline, Itera
                 encoded = itertools.chain([key], encoded)
             yield stream, timeline, encoded
             return
+
+
+def _skipping_between(
+    times: Sequence[float], stream: Any, timeline: Timeline, encoded: Iterator[Any]
+) -> Iterator[Any]:
+    """Has the decoder pass over pictures that are not wanted, and that no other is built on."""
+    for packet, start in encoded:
+        # At a steady rate, no picture stays for twice its duration.
+        reach = 2 * packet.duration * timeline.tick if packet.duration else math.inf
+        wanted = packet.pts is None or any(abs(time - start) <= reach for time in times)
+        stream.codec_context.skip_frame = "DEFAULT" if wanted else "NONREF"
+        yield packet, start
 
 
 def _decode(stream: Any, encoded: Iterator[Any], wanted_from: float) -> Iterator[Any]:

@@ -56,14 +56,16 @@ def read_frames(
     end = min(track_end(clip, "video"), math.inf if clip.end is None else clip.end)
     count = min(limit, max(1, math.ceil((end - clip.start) * per_second)))
     times = [clip.start + (end - clip.start) * (i + 0.5) / count for i in range(count)]
-    for shown in decoded(clip, "video"):
-        if times and shown.stop > times[0]:
+    for shown in decoded(clip, "video", times):
+        if shown.stop > times[0]:
             times = [time for time in times if time >= shown.stop]
             frame = shown.frame
             scale = min(1.0, height / min(frame.width, frame.height))
             width = frame.width * shown.pixel_aspect
             size = {"width": round(width * scale), "height": round(frame.height * scale)}
             yield _upright(frame.to_ndarray(format="rgb24", **size), frame)
+            if not times:
+                return
     if len(times) == count:
         raise Missing("the clip has no frames")
 

@@ -139,7 +139,8 @@ def _survey(path: Path, stamp: tuple[int, ...]) -> Survey:
         gaps = np.diff(np.sort(shown))
         irregular = cut_off or (len(gaps) > 0 and gaps.max() > 1.5 * np.median(gaps))
         irregular |= container.format.name.startswith("mpeg")
-        irregular |= any(s.codec.name.startswith(("adpcm", "theora")) for s in tracks.values())
+        codecs = [stream.codec_context.name for stream in tracks.values()]
+        irregular |= any(codec.startswith(("adpcm", "theora")) for codec in codecs)
         if len(gaps) and not cut_off:
             # At a variable rate, the last frame may stay for as long as any other did.
             held = max(shown) + float(gaps.max())

@@ -7,6 +7,7 @@ from clips import FPS, RATE, av, pitch, tone, truncate, write_media
 
 from erc_graph.errors import InputError
 from erc_graph.features import Clip, Missing, read_audio, read_frames
+from erc_graph.features.decoding import decoded
 
 SCALE = np.concatenate([tone(hertz, 1) for hertz in (200, 400, 600, 800)])
 FADE = [np.full((48, 64, 3), 6 * i, np.uint8) for i in range(4 * FPS)]
@@ -74,6 +75,20 @@ def test_frames_are_evenly_spaced(tmp_path, suffix):
     assert frame_numbers(path, 3.0, 9.0) == [32, 37]
     assert frame_numbers(path, 0.1, 3.1, limit=2) == [8, 23]
     assert frame_numbers(path, 1.01, 1.02) == [10]
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi"])
+def test_passing_over_pictures_changes_none_that_is_wanted(tmp_path, suffix):
+    clip = Clip(write_media(tmp_path / f"a.{suffix}", frames=FADE, b_frames=3))
+
+    def shown(at, times):
+        pictures = list(decoded(clip, "video", times))
+        return next(p for p in pictures if p.stop > at).frame.to_ndarray(), len(pictures)
+
+    for at in np.random.default_rng(0).uniform(0, 3.9, 20).tolist():
+        (picture, few), (expected, every) = shown(at, [at]), shown(at, ())
+        assert np.array_equal(picture, expected)
+    assert few < every or suffix == "avi"
 
 
 @pytest.mark.parametrize("mirror", [False, True])
