@@ -51,12 +51,13 @@ def extract_cached(
         vector = np.frombuffer(value, "<f4", offset=1)
         if vectors is None:  # asking the extractor for its width could load a model
             vectors = _allocate(len(corpus), len(vector), folder)
+            plain = np.asarray(vectors)  # a memmap's rows take thrice as long to write
         if len(vector) != vectors.shape[1]:
             raise InputError(
                 f"{store.path}: holds {modality} vectors of widths {vectors.shape[1]} and "
                 f"{len(vector)}; put whatever changes the width in the extractor's settings"
             )
-        vectors[first[key]] = vector
+        plain[first[key]] = vector
     repeats = np.flatnonzero(source != np.arange(len(corpus)))
     causes |= {row: causes[source[row]] for row in repeats.tolist() if source[row] in causes}
     if vectors is None:
