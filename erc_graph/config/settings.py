@@ -152,8 +152,8 @@ class Config(pydantic.BaseModel):
     """The validation score that chooses the epoch: also `macro_f1` or `micro_f1_without_neutral`.
     The [other tasks](tasks.md) have their own."""
     tune_decisions: Annotated[bool, Trait.OURS] = True
-    """Favour rare and hard classes by as much as raises that score on validation. Probabilities are not
-    affected. False under `paper`."""
+    """Favour rare and hard classes by as much as raises that score on validation. Probabilities
+    are not affected. False under `paper`."""
     cross_validate: Annotated[bool, Trait.OURS] = True
     """With at most 2,000 labels and no validation split, choose by cross-validation and then train
     on all of them. False under `paper` and `finetune`."""
