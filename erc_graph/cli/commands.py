@@ -20,7 +20,7 @@ from erc_graph.studies.catalog import is_study
 def main(argv: Sequence[str] | None = None) -> int:
     """Run `erc-graph` and return its exit status."""
     flags = vars(build_parser().parse_args(argv))
-    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")  # PyG's, on import
+    warnings.filterwarnings("ignore", "`torch.jit.script` is ")  # PyG's, on import
     logger, handler = logging.getLogger("erc_graph"), logging.StreamHandler()
     logger.setLevel(logging.WARNING if flags.pop("quiet", False) else logging.INFO)
     logger.addHandler(handler)
