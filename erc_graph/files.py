@@ -35,7 +35,7 @@ def has_format(path: Path, name: str) -> bool:
     """Whether it is a JSON file that says so."""
     try:
         return json.loads(path.read_bytes())["format"] == name
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return False
 
 

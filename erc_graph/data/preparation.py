@@ -101,7 +101,7 @@ class PreparedData:
     def _wanted(self, config: Config) -> list[str]:
         return list(config.modalities or self.config.modalities or self.sources)
 
-    def under(self, config: Config) -> "PreparedData":
+    def under(self, config: Config) -> PreparedData:
         """The same data for a run with `config`, which may use fewer modalities."""
         if cause := self.misfit(config):
             raise InputError(f"{cause}; prepare it again")

@@ -158,7 +158,7 @@ class DialogueDataset(Dataset):
         try:
             with safe_open(self.processed_paths[0], "pt") as file:
                 return file.metadata() or {}
-        except (FileNotFoundError, SafetensorError):
+        except FileNotFoundError, SafetensorError:
             return {}
 
     def _fingerprint(self) -> str:

@@ -131,7 +131,7 @@ class ContextEncoder(TextEncoder):
         return (each.after(first) for each in windows if not asked.isdisjoint(each.turns[each.own]))
 
     @cached_property
-    def reader(self) -> "WindowReader":
+    def reader(self) -> WindowReader:
         from erc_graph.ops.window_reader import WindowReader
 
         if not self.has_known_family:

@@ -5,13 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from erc_graph.errors import InputError
-
-T = TypeVar("T")
 
 
 class Clip(NamedTuple):
@@ -64,7 +62,7 @@ class ClipExtractor(Extractor):
         return [or_missing(self.extract_clip, clip) for clip in inputs]
 
 
-def or_missing(read: Callable[[Clip], T], clip: Clip) -> T | Missing:
+def or_missing[T](read: Callable[[Clip], T], clip: Clip) -> T | Missing:
     try:
         return read(clip)
     except Missing as missing:

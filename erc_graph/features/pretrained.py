@@ -78,7 +78,7 @@ class Pretrained:
             file = try_to_load_from_cache(self.name, file.name, revision=self.revision)
         try:
             return dict(json.loads(Path(file).read_bytes()))
-        except (OSError, TypeError, ValueError):  # not downloaded yet, or a fault to be named
+        except OSError, TypeError, ValueError:  # not downloaded yet, or a fault to be named
             return self.config.to_dict()
 
     def load_complete(self, auto_class: str, attention: str = "eager", unused: str = "") -> Any:

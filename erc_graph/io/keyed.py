@@ -70,7 +70,7 @@ def _read_file(path: Path) -> Any:
         raise
     except MemoryError:
         raise InputError(f"{path}: too large for the memory; save an .npy file") from None
-    except (ValueError, EOFError, zlib.error, BadZipFile, TypeError, AttributeError):
+    except ValueError, EOFError, zlib.error, BadZipFile, TypeError, AttributeError:
         raise InputError(
             f"{path}: damaged, or holds pickled objects; save plain arrays with NumPy"
         ) from None

@@ -132,7 +132,7 @@ def _to_numbers(cells: pd.Series) -> tuple[pd.Series, np.ndarray]:
     """The values, and which cells are neither a number nor a usual way to write an unknown one."""
     try:
         return cells.astype(float), np.zeros(len(cells), bool)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         text = cells.map(
             lambda cell: to_text(cell).lower().replace(",", ".").replace("\u2212", "-")
         )

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -21,8 +21,6 @@ from .source import Source, listing
 from .text import read_json
 
 logger = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 
 def read_file(path: Path, request: Request) -> Source:
@@ -82,7 +80,7 @@ def _suffixes() -> list[str]:
     return sorted({".json"}.union(*(reader.suffixes for reader in READERS)))
 
 
-def _first(results: Iterable[T | None]) -> T | None:
+def _first[T](results: Iterable[T | None]) -> T | None:
     return next((result for result in results if result is not None), None)
 
 

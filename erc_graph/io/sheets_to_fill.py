@@ -92,7 +92,7 @@ class FilledSheetReader(Reader):
                     turns.setdefault(number, [speaker, text, "", row])
                 if label and to_text(cells[label]):
                     turns[whole["at"]][2:] = cells[label], row
-            except (TypeError, ValueError, KeyError, RecursionError):
+            except TypeError, ValueError, KeyError, RecursionError:
                 raise InputError(
                     f"{path}, row {row}: the hidden column {_PACKED} was changed or left empty; "
                     "delete the row, or copy the labels into a new sheet from erc-graph suggest"

@@ -129,7 +129,7 @@ def _openings(lines: list[str]) -> list[Opening | None]:
             return Opening(speaker, said, stamp[1] or stamp[3], stamp[2] or "")
         return Opening(*named) if named else None
 
-    found = [*map(opening, stamps, rest)]
+    found = [*map(opening, stamps, rest, strict=True)]
     timed = Counter(each.speaker for each in found if each and each.start)
     if 2 * timed.total() < sum(map(bool, found)):
         return found

@@ -86,7 +86,7 @@ def _numbers(cell: Any) -> np.ndarray | None:
         return None if to_text(cell) else np.empty(0)
     try:
         row = np.asarray(cell.tolist() if hasattr(cell, "detach") else cell, dtype=np.float32)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return row if row.ndim == 1 else None
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from torch.nn import Module
 
@@ -16,8 +16,6 @@ from ..errors import InputError
 from .base import DialogueModel, options_of
 from .limits import check_options, count_weights
 from .with_topics import WithTopics
-
-Factory = TypeVar("Factory", bound=Callable[..., Module])
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class Entry:
 _MODELS: dict[str, Entry] = {}
 
 
-def register_model(name: str, model: Factory) -> Factory:
+def register_model[Factory: Callable[..., Module]](name: str, model: Factory) -> Factory:
     """Offer a model of your own, by name, to `create_model`, training, `load` and every study.
 
     Args:
@@ -80,7 +78,7 @@ def register_model(name: str, model: Factory) -> Factory:
     return model
 
 
-def register(name: str) -> Callable[[Factory], Factory]:
+def register[Factory: Callable[..., Module]](name: str) -> Callable[[Factory], Factory]:
     """`register_model` as a decorator."""
     return partial(register_model, name)
 

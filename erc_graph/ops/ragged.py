@@ -91,7 +91,7 @@ class Ragged:
     def keep(self, state: Any) -> None:
         """Each `recall` is followed by one `keep`, for a sequence that goes on later."""
 
-    def with_earlier(self, count: int, *columns: Tensor) -> "tuple[Ragged, list[Tensor]]":
+    def with_earlier(self, count: int, *columns: Tensor) -> tuple[Ragged, list[Tensor]]:
         """These rows, after up to `count` that came before them. Here there are none."""
         return self, list(columns)
 
@@ -137,7 +137,7 @@ class NextRow(Ragged):
         device: Where the index tensors are wanted.
     """
 
-    def __init__(self, before: "NextRow | None", device: torch.device | str = "cpu") -> None:
+    def __init__(self, before: NextRow | None, device: torch.device | str = "cpu") -> None:
         super().__init__([1], device)
         self._before = iter(before._kept if before else ())
         self._kept: list[Any] = []

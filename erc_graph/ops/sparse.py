@@ -31,7 +31,7 @@ class SparsePattern:
         self.rowptr, self.columns = index2ptr(cells // num_nodes, num_nodes), cells % num_nodes
 
     @cached_property
-    def transposed(self) -> "SparsePattern":
+    def transposed(self) -> SparsePattern:
         return SparsePattern(torch.stack([self.target, self.source]), self.num_nodes)
 
     def matmul(self, values: Tensor, x: Tensor) -> Tensor:

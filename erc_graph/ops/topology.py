@@ -70,7 +70,7 @@ class Topology:
         ragged, (present, *longer) = self.ragged.with_earlier(count, self.present, *columns)
         return replace(self, ragged=ragged, present=present), longer
 
-    def listed(self, edge_index: Tensor | None = None) -> "EdgeList":
+    def listed(self, edge_index: Tensor | None = None) -> EdgeList:
         """The same links as edges, or else those of `edge_index` among the same nodes."""
         ragged, views = self.ragged, self.num_views
         if edge_index is None:

@@ -28,7 +28,7 @@ class Destination:
         self._draft, self._previous = self.work / "draft", self.work / "previous"
 
     @contextmanager
-    def held(self) -> Iterator["Destination"]:
+    def held(self) -> Iterator[Destination]:
         """Keep other jobs out. The system frees the lock of a job that dies."""
         if self.folder == Path.cwd() or os.path.ismount(self.folder):
             raise InputError(f"{self.name}: cannot be replaced by a run; choose a folder inside it")

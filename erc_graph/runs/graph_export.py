@@ -25,7 +25,7 @@ _INPUTS = ["text", "spoken", "speaker", "role"]
 class AfterEncoder(torch.nn.Module):
     """From each turn's mean state to calibrated probabilities. Other modalities are missing."""
 
-    def __init__(self, predictor: "Predictor") -> None:
+    def __init__(self, predictor: Predictor) -> None:
         super().__init__()
         config, model = predictor.config, predictor.model
         self.tuned = model if isinstance(model, FineTuned) else None

@@ -39,7 +39,7 @@ class Stream:
     A model of your own reads the whole conversation again.
     """
 
-    def __init__(self, predictor: "Predictor") -> None:
+    def __init__(self, predictor: Predictor) -> None:
         if not predictor.config.past_only:
             raise InputError(
                 "this run reads later turns, so it cannot stream; "
@@ -106,7 +106,7 @@ class Stream:
     def _read_again(self, turn: _Turn) -> tuple[Tensor, _Turn]:
         if before := self._past:
             vectors = {m: np.concatenate([before.vectors[m], x]) for m, x in turn.vectors.items()}
-            turn = _Turn(vectors, *map(np.append, before[1:], turn[1:]))
+            turn = _Turn(vectors, *map(np.append, before[1:], turn[1:], strict=True))
         predictor, count = self._predictor, len(turn.speaker)
         y, order, ptr = (
             predictor.target.encode([""] * count),

@@ -15,7 +15,7 @@ if TYPE_CHECKING:  # workers never need matplotlib
 PUBLISHED_STYLE: dict = {"color": "black", "label": "published, on different features"}
 
 
-def draw_rows(figure: "Figure", summary: pd.DataFrame, runs: pd.DataFrame, *metrics: str) -> None:
+def draw_rows(figure: Figure, summary: pd.DataFrame, runs: pd.DataFrame, *metrics: str) -> None:
     figure.set_size_inches(10, 1.8 + 0.3 * len(summary))
     for axes, metric in zip(figure.subplots(1, len(metrics), sharey=True), metrics, strict=True):
         _points(axes, summary, runs, metric)
@@ -23,7 +23,7 @@ def draw_rows(figure: "Figure", summary: pd.DataFrame, runs: pd.DataFrame, *metr
             axes.plot(summary[PUBLISHED], summary.index, "x", **PUBLISHED_STYLE)
 
 
-def _points(axes: "Axes", summary: pd.DataFrame, runs: pd.DataFrame, metric: str) -> None:
+def _points(axes: Axes, summary: pd.DataFrame, runs: pd.DataFrame, metric: str) -> None:
     rows = pd.Index(summary["variant"]).get_indexer(runs["variant"])
     axes.plot(runs[metric], rows, "|", color="gray", markersize=9, label="one seed")
     axes.errorbar(
@@ -34,7 +34,7 @@ def _points(axes: "Axes", summary: pd.DataFrame, runs: pd.DataFrame, metric: str
 
 
 def draw_curves(
-    axes: "Axes",
+    axes: Axes,
     summary: pd.DataFrame,
     column: str,
     spread: float = 0.0,

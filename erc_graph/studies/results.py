@@ -43,7 +43,7 @@ class Results:
         try:
             with safe_open(self._path(key).with_suffix(".safetensors"), "np") as file:
                 return Answers(*(file.get_tensor(f"{part}/{f.name}") for f in fields(Answers)))
-        except (OSError, SafetensorError):
+        except OSError, SafetensorError:
             return None
 
     def write_answers(self, key: str, answers: Mapping[str, Answers]) -> None:
@@ -75,7 +75,7 @@ def read_record(path: Path, newest: int) -> Record | None:
         newer = record["format_version"] > newest
     except FileNotFoundError:
         return None
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         logger.warning("%s is damaged, and counts as unfinished", path)
         return None
     if newer:

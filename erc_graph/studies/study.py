@@ -101,7 +101,7 @@ class Study:
         """More texts, by the ending of their file's name."""
         return {}
 
-    def draw(self, figure: "Figure", summary: pd.DataFrame, runs: pd.DataFrame) -> None:
+    def draw(self, figure: Figure, summary: pd.DataFrame, runs: pd.DataFrame) -> None:
         metric = self.metric(summary)
         other = next(name for name in self.planner.data.target.shown if name != self.customary)
         draw_rows(figure, summary, runs, metric, metric.replace(self.customary, other))

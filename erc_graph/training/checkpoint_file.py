@@ -72,7 +72,7 @@ class CheckpointFile(TorchCheckpointIO):
         try:
             with safe_open(self.path, "pt") as file:
                 return json.loads(file.metadata()["state"], object_hook=revive)
-        except (SafetensorError, ValueError, KeyError, TypeError):
+        except SafetensorError, ValueError, KeyError, TypeError:
             logger.warning("%s is damaged; starting anew", self.path)
             return None
 

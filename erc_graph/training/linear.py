@@ -73,7 +73,7 @@ def _fit(data: PreparedData) -> LinearFit:
     problem = Problem(target.scaled(y), fold, target.width, likelihood=target.likelihood)
     if data.start and (earlier := data.start.direct):
         problem = replace(problem, offset=F.linear(x, *earlier), continues=True)
-        return LinearFit(*map(torch.add, problem.by_modality(x, widths), earlier))
+        return LinearFit(*map(torch.add, problem.by_modality(x, widths), earlier, strict=True))
     if "text" in data.in_channels and (prior := Prior.read(data.sources["text"])):
         return _leaning_on(
             prior.on_scale_of(data.scalers["text"]), problem, x, widths, target.names
@@ -82,7 +82,7 @@ def _fit(data: PreparedData) -> LinearFit:
 
 
 def _leaning_on(
-    prior: Prior, problem: "Problem", x: Tensor, widths: list[int], names: list[str]
+    prior: Prior, problem: Problem, x: Tensor, widths: list[int], names: list[str]
 ) -> LinearFit:
     """Whatever the labels are called, weights along the prior's directions are penalised less.
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -23,7 +23,6 @@ logger = logging.getLogger(__name__)
 # for one that hangs; the longer is for waiting while the first extracts.
 TIMEOUT, LONG_TIMEOUT = timedelta(minutes=10), timedelta(days=7)
 
-T = TypeVar("T")
 
 _meetings = itertools.count()
 
@@ -36,14 +35,14 @@ class Ranks:
     size: int = 1
     patient_group: Any = None
 
-    def gather(self, value: T) -> list[T]:
+    def gather[T](self, value: T) -> list[T]:
         """Every process's value, in the order of their ranks."""
         values = [value] * self.size
         if self.size > 1:
             dist.all_gather_object(values, value)
         return values
 
-    def from_first(self, value: T) -> T:
+    def from_first[T](self, value: T) -> T:
         """The first process's value."""
         values = [value]
         if self.size > 1:

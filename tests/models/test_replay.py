@@ -74,8 +74,10 @@ def test_results_outlive_later_calls_and_a_bad_batch_leaves_no_trace():
     expected = [x.clone() for x in (logits, *first)]
     bad.audio.fill_(torch.inf)
     assert with_gradients(model, loss(model, bad))[0].isnan()
-    assert all(map(torch.equal, (logits, *first), expected))
-    assert all(map(torch.equal, with_gradients(model, model(small).logits.sum()), first))
+    assert all(map(torch.equal, (logits, *first), expected, strict=True))
+    assert all(
+        map(torch.equal, with_gradients(model, model(small).logits.sum()), first, strict=True)
+    )
 
 
 def test_backward_passes_in_any_order_use_their_own_masks():
@@ -88,7 +90,7 @@ def test_backward_passes_in_any_order_use_their_own_masks():
     state = torch.cuda.get_rng_state()
     for index in (2, 2, 0, 1):
         got = with_gradients(model, losses[index], retain_graph=True)
-        assert all(map(torch.equal, got, expected[index]))
+        assert all(map(torch.equal, got, expected[index], strict=True))
     assert torch.equal(state, torch.cuda.get_rng_state())
 
 

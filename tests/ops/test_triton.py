@@ -193,7 +193,7 @@ def test_a_seed_fixes_every_bit(backend):
     for _ in range(5):
         torch.manual_seed(1)
         runs.append(step(model, batch, backend))
-    assert all(all(map(torch.equal, runs[0], run)) for run in runs[1:])
+    assert all(all(map(torch.equal, runs[0], run, strict=True)) for run in runs[1:])
 
 
 @needs_cuda

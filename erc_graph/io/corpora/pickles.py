@@ -39,7 +39,7 @@ def read_pickle(path: Path) -> Source:
         return _read_fields(fields, path)
     except InputError:
         raise
-    except (TypeError, ValueError, LookupError, AttributeError, StopIteration):
+    except TypeError, ValueError, LookupError, AttributeError, StopIteration:
         raise InputError(
             f"{path}: not a known layout of feature pickle; expected a sequence of ids, speakers, "
             "labels, text, audio and visual features, sentences, and train and test dialogues"

@@ -1,11 +1,8 @@
 from dataclasses import dataclass
-from typing import TypeVar
 
 from torch import Tensor
 
 from ...errors import InputError
-
-Time = TypeVar("Time", float, Tensor)
 
 
 @dataclass(frozen=True)
@@ -22,7 +19,7 @@ class NoiseSchedule:
                 "choose 0 < sigma_min <= sigma_max."
             )
 
-    def sigma(self, time: Time) -> Time:
+    def sigma[Time: (float, Tensor)](self, time: Time) -> Time:
         """The noise's standard deviation at `time`, which runs from 0 to 1."""
         return self.sigma_min * (self.sigma_max / self.sigma_min) ** time
 

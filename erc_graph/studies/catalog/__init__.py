@@ -15,7 +15,7 @@ def list_studies() -> list[str]:
     return [module.name.replace("_", "-") for module in pkgutil.iter_modules(__path__)]
 
 
-def is_study_file(name: "str | os.PathLike[str]") -> bool:
+def is_study_file(name: str | os.PathLike[str]) -> bool:
     return os.fspath(name).lower().endswith((".yaml", ".yml"))
 
 
@@ -23,7 +23,7 @@ def is_study(word: str) -> bool:
     return is_study_file(word) or word.lower() in list_studies()
 
 
-def study_class(name: str) -> "type[Study]":
+def study_class(name: str) -> type[Study]:
     if name not in list_studies():
         raise InputError(
             f"unknown study {name!r}; choose from {', '.join(list_studies())}, or give a YAML file"
