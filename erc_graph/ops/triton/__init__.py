@@ -1,8 +1,8 @@
 """GPU kernels for `ops.blocks` and `ops.recurrent`.
 
 Only widths and the number of views are compile-time constants, so new lengths compile nothing.
-Each output has one writer, so results repeat exactly. Loops with run-time bounds use `while`,
-because Triton 3.6's interpreter cannot run them as `range` under NumPy 2.4.
+Each output has one writer, so results repeat exactly. Some releases of Triton's interpreter fail on
+a `range` with run-time bounds, and on a mask that joins a scalar to a block, so neither is used.
 """
 
 from .adjacency import adjacency_backward, adjacency_forward

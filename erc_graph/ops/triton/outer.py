@@ -49,4 +49,5 @@ def _outer_sums(
     lines = top + tl.arange(0, _BLOCK)
     at, inside = cells(item * HEIGHT + lines, lines < HEIGHT, left, _BLOCK, WIDTH)
     tl.store(products + at, product, inside)
-    tl.store(sums + item * HEIGHT + lines, tl.sum(total, 0), (lines < HEIGHT) & (left == 0))
+    if left == 0:
+        tl.store(sums + item * HEIGHT + lines, tl.sum(total, 0), lines < HEIGHT)

@@ -142,14 +142,15 @@ def _load_step(
     grad: tl.tensor,
     gates: tl.tensor,
     row: tl.tensor,
+    stop: tl.tensor,
     num_rows: tl.tensor,
-    real: tl.tensor,
     GATES: tl.constexpr,
     HIDDEN: tl.constexpr,
     UNITS: tl.constexpr,
 ) -> tuple:
     """A row's output gradient and saved values, fetched a step early to hide the wait."""
     direction, unit = tl.program_id(1), tl.arange(0, UNITS)
+    real = unit < tl.where(row != stop, HIDDEN, 0)
     gates += (direction * num_rows + row) * _SAVED * HIDDEN + unit
     saved = ()
     for index in tl.static_range(GATES + 1):
@@ -181,9 +182,7 @@ def _recurrence_gradient(
     grad_h = tl.full([UNITS], 0, tl.float32)
     grad_c = tl.full([UNITS], 0, tl.float32)
     row, stop, step = _walk(ptr, direction == 0)
-    grad_out, saved = _load_step(
-        grad, gates, row, num_rows, real & (row != stop), GATES, HIDDEN, UNITS
-    )
+    grad_out, saved = _load_step(grad, gates, row, stop, num_rows, GATES, HIDDEN, UNITS)
     while row != stop:
         given, own = row * tl.num_programs(1) + direction, direction * num_rows + row
         grad_h += grad_out
@@ -214,9 +213,7 @@ def _recurrence_gradient(
             tl.store(grad_inputs + given * WIDTH + gate * HIDDEN + unit, by_input[gate], real)
 
         row += step
-        grad_out, saved = _load_step(
-            grad, gates, row, num_rows, real & (row != stop), GATES, HIDDEN, UNITS
-        )
+        grad_out, saved = _load_step(grad, gates, row, stop, num_rows, GATES, HIDDEN, UNITS)
         tl.debug_barrier()
         sums = tl.full([INNER, UNITS], 0, tl.float32)
         for first in tl.range(0, WIDTH, INNER, loop_unroll_factor=UNROLL):
