@@ -56,7 +56,7 @@ def main() -> None:
     for encoder in args.encoders:
         features = extract_features(corpus, {"text": encoder}, store=args.store)
         scaler = Scaler.fit(x := features.vectors["text"], np.arange(len(y)))
-        fit = LogisticRegression(C=1 / PENALTY, max_iter=300).fit(scaler(x), y)
+        fit = LogisticRegression(alpha=PENALTY, max_iter=300).fit(scaler(x), y)
         Prior(scaler, fit.coef_, fit.intercept_).write(features.sources["text"])
 
 

@@ -25,7 +25,9 @@ INVERSE_PENALTY = 0.004
 
 
 def score(x, y, train):
-    model = make_pipeline(StandardScaler(), LogisticRegression(C=INVERSE_PENALTY, max_iter=300))
+    model = make_pipeline(
+        StandardScaler(), LogisticRegression(alpha=1 / INVERSE_PENALTY, max_iter=300)
+    )
     model.fit(x[train], y[train])
     f1 = f1_score(y[~train], model.predict(x[~train]), average="weighted")
     loss = log_loss(y[~train], model.predict_proba(x[~train]))

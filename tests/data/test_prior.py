@@ -34,7 +34,7 @@ def test_a_fit_to_stretched_features_is_one_beside_its_logits(prior):
     x, y = random.normal(size=(80, WIDTH)), random.integers(3, size=80)
     beside = np.hstack([x, 3 * x @ (prior.weight - prior.weight.mean(0)).T])
     found, expected = (
-        LogisticRegression(C=0.01, tol=1e-10).fit(each, y).predict_proba(each)
+        LogisticRegression(alpha=100, tol=1e-10).fit(each, y).predict_proba(each)
         for each in (x @ prior.stretch(3), beside)
     )
     np.testing.assert_allclose(found, expected, atol=1e-4)

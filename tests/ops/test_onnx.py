@@ -60,7 +60,8 @@ def test_states_are_those_of_the_plain_model(tmp_path, family, int8, limit):
     states = torch.cat(plain(ids, output_hidden_states=True).hidden_states[1:3]).mean(0).detach()
     expected = np.stack([part.mean(0) for part in states[1:].split([*map(len, turns)])])
     encoder = OnnxEncoder(onnx.encoder_graph(reader, False, [1, 2], int8))
-    assert error(means(encoder, SHORT), expected) < limit
+    in_seven_bits = int8 and not quantization.has_int8()
+    assert error(means(encoder, SHORT), expected) < limit * (2 if in_seven_bits else 1)
 
 
 @pytest.mark.parametrize("past_only", [False, True])

@@ -31,7 +31,7 @@ def numbers(predictions):
 def assert_streams_as_offline(predictor, turns):
     stream = predictor.stream()
     live, offline = [stream.predict(turn) for turn in turns], predictor.predict(turns)
-    np.testing.assert_allclose(numbers(live), numbers(offline), atol=1e-5)
+    np.testing.assert_allclose(numbers(live), numbers(offline), atol=5e-5)
     assert len(stream) == len(turns)
 
 

@@ -111,7 +111,7 @@ def test_the_linear_fit_is_scikit_learns(task):
     problem = Problem(y, torch.arange(400) % FOLDS, 2, None, likelihood(task))
     start = LinearFit(torch.zeros(FOLDS + 1, 2, 5), problem.prior)
     weight = problem.fit(x, torch.full((5,), 20.0), start, 100).weight[-1]
-    stock = LogisticRegression(C=1 / 20) if task == "multilabel" else Ridge(20)
+    stock = LogisticRegression(alpha=20) if task == "multilabel" else Ridge(20)
     for column, first in enumerate([0, 50]):
         expected = stock.fit(x[first:].numpy(), y[first:, column].numpy()).coef_.ravel()
         np.testing.assert_allclose(weight[column], expected, atol=3e-3)

@@ -24,7 +24,7 @@ def test_each_folds_fit_is_scikit_learns():
     start, _ = problem.best_fit(x)
     fit = problem.fit(x, torch.full((6,), 8.0), start, 200)
     for index, kept in ((1, fold != 1), (FOLDS, fold >= 0)):
-        expected = LogisticRegression(C=1 / 8, tol=1e-8).fit(x[kept], y[kept]).predict_proba(x)
+        expected = LogisticRegression(alpha=8, tol=1e-8).fit(x[kept], y[kept]).predict_proba(x)
         found = (x @ fit.weight[index].T + fit.bias[index]).softmax(1)
         np.testing.assert_allclose(found, expected, atol=2e-3)
 

@@ -21,7 +21,9 @@ def logistic_regression(data: PreparedData) -> Outcome:
     rows, y = _labelled_rows(data), data.dialogues.y
     x = {split: side_by_side(data.dialogues, own).numpy() for split, own in rows.items()}
     train = x.pop("train"), y[rows["train"]]
-    fits = (LogisticRegression(C=c, max_iter=2000).fit(*train) for c in INVERSE_PENALTIES)
+    fits = {
+        c: LogisticRegression(alpha=1 / c, max_iter=2000).fit(*train) for c in INVERSE_PENALTIES
+    }
 
     def probabilities(fit: LogisticRegression, split: str) -> np.ndarray:
         found = np.zeros((len(x[split]), data.target.width))
@@ -31,8 +33,8 @@ def logistic_regression(data: PreparedData) -> Outcome:
     def score(fit: LogisticRegression) -> float:
         return data.target.headlines(y[rows["val"]], probabilities(fit, "val"))["weighted_f1"]
 
-    best = max(fits, key=score)
-    return {"C": best.C}, {s: _answers(data, rows[s], probabilities(best, s)) for s in x}
+    best = max(fits, key=lambda c: score(fits[c]))
+    return {"C": best}, {s: _answers(data, rows[s], probabilities(fits[best], s)) for s in x}
 
 
 def linear_baseline(data: PreparedData) -> Outcome:
