@@ -1,5 +1,7 @@
 """Text features of a turn that is read in its conversation."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property

@@ -1,5 +1,7 @@
 """All of a run that comes after its text encoder, as an ONNX graph for one dialogue."""
 
+from __future__ import annotations
+
 import warnings
 from typing import TYPE_CHECKING, Any
 

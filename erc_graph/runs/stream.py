@@ -1,5 +1,7 @@
 """Labelling a conversation as it happens."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple

@@ -1,5 +1,7 @@
 """A picture of each study: curves for a sweep, and otherwise a row of points for each variant."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 

@@ -1,5 +1,7 @@
 """What a study is: variants to compare, and whatever it adds to the usual tables and plot."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,5 +1,7 @@
 """The studies. Each module here is one, named after it, and holds its class as `STUDY`."""
 
+from __future__ import annotations
+
 import os
 import pkgutil
 from importlib import import_module
