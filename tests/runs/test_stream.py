@@ -28,10 +28,10 @@ def numbers(predictions):
     return np.array([list(turn["probabilities"].values()) for turn in predictions])
 
 
-def assert_streams_as_offline(predictor, turns):
+def assert_streams_as_offline(predictor, turns, atol=1e-5):
     stream = predictor.stream()
     live, offline = [stream.predict(turn) for turn in turns], predictor.predict(turns)
-    np.testing.assert_allclose(numbers(live), numbers(offline), atol=5e-5)
+    np.testing.assert_allclose(numbers(live), numbers(offline), atol=atol)
     assert len(stream) == len(turns)
 
 
@@ -87,7 +87,7 @@ def test_with_a_window_topics_and_a_reload(data, tmp_path):
 
 def test_through_a_fine_tuned_encoder(tmp_path):
     predictor = eg.train(TABLE, finetune=save_text_encoder(tmp_path), past_only=True, epochs=1)
-    assert_streams_as_offline(predictor, conversation())
+    assert_streams_as_offline(predictor, conversation(), atol=5e-5)
 
 
 def test_a_refused_turn_leaves_the_stream_as_it_was(data):
