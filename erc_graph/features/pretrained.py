@@ -104,7 +104,7 @@ class Pretrained:
         from erc_graph.ops.dense import Linear
 
         model = model.eval().requires_grad_(False).to(self.device)
-        if torch.backends.cpu.get_cpu_capability() == "AVX512":  # where it was measured to gain
+        if torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512"):  # measured to gain
             for layer in model.modules():
                 if type(layer) is torch.nn.Linear:
                     layer.__class__ = Linear

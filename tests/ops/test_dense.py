@@ -3,8 +3,10 @@ import pytest
 import torch
 import torch.nn.functional as F
 from equations import relative_error
+from threadpoolctl import threadpool_info
 
 from erc_graph import ops
+from erc_graph.ops.numba import blas
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -28,6 +30,29 @@ def test_linear_on_any_shape_and_stride(seed, threads):
     ours = torch.autograd.grad(out, given, probe)
     for got, want in zip(ours, torch.autograd.grad(expected, exact, probe.double()), strict=True):
         assert relative_error(got, want) < 1e-5
+
+
+@pytest.mark.parametrize("turned", [(0, 0), (0, 1), (1, 0), (1, 1)])
+@pytest.mark.parametrize(("rows", "depth", "width"), [(64, 65, 64), (131, 70, 67), (65, 99, 301)])
+def test_blas_multiplies_each_layout_and_leaves_its_threads_as_they_were(
+    rows, depth, width, turned, threads
+):
+    rng, before = np.random.default_rng(0), threadpool_info()
+    a, b = (
+        np.array(rng.standard_normal(shape), np.float32, order="CF"[order])
+        for shape, order in zip([(rows, depth), (depth, width)], turned, strict=True)
+    )
+    out = np.full((rows, width), np.nan, np.float32)
+    assert blas.takes(out, a, b)
+    blas.product_into(out, a, b)
+    np.testing.assert_allclose(out, a.astype(float) @ b, atol=1e-4)
+    assert all(library in threadpool_info() for library in before if library["user_api"] == "blas")
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_linear_of_an_encoders_size(step, threads):
+    given = [torch.randn(shape)[..., ::step] for shape in [(70, 1100), (1000, 1100), 1000 * step]]
+    assert relative_error(ops.linear(*given), F.linear(*(t.double() for t in given))) < 1e-5
 
 
 def test_linear_reports_wrong_shapes_as_pytorch_does():

@@ -152,3 +152,11 @@ def empty(*shape: int) -> np.ndarray:
 def share(total: int, part: int, parts: int) -> tuple[int, int]:
     """The range of `total` items that one thread takes."""
     return total * part // parts, total * (part + 1) // parts
+
+
+@device_function()
+def region(rows: int, columns: int, part: int, parts: int) -> tuple[int, int, int, int]:
+    """The rows and then the columns of a matrix that one thread takes."""
+    if rows >= columns:
+        return (*share(rows, part, parts), 0, columns)
+    return (0, rows, *share(columns, part, parts))

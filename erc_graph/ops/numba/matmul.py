@@ -1,5 +1,6 @@
 """Matrix products of any size and stride, from a dialogue's block to a whole linear layer."""
 
+import math
 from functools import cache
 from itertools import cycle
 from typing import Any
@@ -9,8 +10,8 @@ import torch
 from numba import boolean, float32, int64, prange, void
 from torch import Tensor
 
-from . import simd
-from .launch import array, device_function, empty, kernel, num_parts, share
+from . import blas, simd
+from .launch import array, device_function, empty, kernel, num_parts, region, share
 from .simd import LANES, PANEL_COLUMNS, PANEL_DEPTH, ROWS, VECTORS
 
 Array = np.ndarray
@@ -18,6 +19,8 @@ Array = np.ndarray
 _MATRIX = float32[:, :]
 _ROWS_WORTH_PACKING = 30
 _ROWS_PER_PASS = 384  # few enough that they and their results stay in cache
+# Narrow vectors make narrow panels, and on large operands our kernel then waits for memory.
+_SIZE_FOR_BLAS = 2**19 if LANES < 16 else math.inf
 _to_and_fro = cycle([False, True])
 NO_BIAS = np.empty(0, np.float32)
 
@@ -67,12 +70,7 @@ def multiply(out: Array, a: Array, b: Array, scale: float, add: bool) -> None:
 
 def _matmul_on_threads(out: Array, a: Array, b: Array, bias: Array, parts: int) -> None:
     for part in prange(parts):
-        rows, columns = out.shape
-        top, bottom, left, right = 0, rows, 0, columns
-        if rows >= columns:
-            top, bottom = share(rows, part, parts)
-        else:
-            left, right = share(columns, part, parts)
+        top, bottom, left, right = region(out.shape[0], out.shape[1], part, parts)
         for start in range(top, bottom, _ROWS_PER_PASS):
             stop = min(start + _ROWS_PER_PASS, bottom)
             if len(bias):
@@ -91,6 +89,9 @@ def _matmul() -> Any:
 
 
 def matmul_into(out: Array, a: Array, b: Array, bias: Array = NO_BIAS) -> Array:
+    if max(b.size, out.size) >= _SIZE_FOR_BLAS and blas.takes(out, a, b):
+        blas.product_into(out, a, b)
+        return np.add(out, bias, out=out) if len(bias) else out
     if 4 not in b.strides:
         b = np.ascontiguousarray(b)
     parts = num_parts()

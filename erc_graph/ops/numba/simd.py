@@ -73,11 +73,11 @@ class _Vectors:
         return self.builder.call(function, args)
 
 
-def _emit_tile(builder: ir.IRBuilder, height: int, vectors: int, args: list) -> None:
+def _emit_tile(builder: ir.IRBuilder, height: int, vectors: int, whole: bool, args: list) -> None:
     out, out_stride, a, a_stride, a_step, b, b_stride, rows, columns, depth, scale, add = args
     simd, step = _Vectors(builder), 4 * LANES
     tail = simd.first_lanes(builder.sub(columns, _INT64((vectors - 1) * LANES)))
-    masks = [None] * (vectors - 1) + [tail]
+    masks = [None] * (vectors - 1) + [None if whole else tail]
     sums = [[cgutils.alloca_once_value(builder, _ZERO) for _ in masks] for _ in range(height)]
     a_rows = [simd.row(a, row, rows, a_stride) for row in range(height)]
 
@@ -109,12 +109,17 @@ def multiply_tile(typing: Any, arguments: Any) -> Any:
         args = cgutils.unpack_tuple(builder, packed[0])
         rows, columns = args[7:9]
         needed = builder.udiv(builder.add(columns, _INT64(LANES - 1)), _INT64(LANES))
+        # Without AVX-512 a mask is slow and takes a register, so a whole panel does without.
+        whole = builder.icmp_signed("==", columns, _INT64(PANEL_COLUMNS))
+        needed = builder.select(whole, _INT64(0), needed)
         with builder.if_else(builder.icmp_signed("<=", rows, _INT64(2))) as (short, tall):
             for branch, height in ((short, 2), (tall, ROWS)):
                 with branch:
+                    with builder.if_then(whole):
+                        _emit_tile(builder, height, VECTORS, True, args)
                     for vectors in range(1, VECTORS + 1):
                         with builder.if_then(builder.icmp_signed("==", needed, _INT64(vectors))):
-                            _emit_tile(builder, height, vectors, args)
+                            _emit_tile(builder, height, vectors, False, args)
 
     return types.void(types.Tuple([types.int64] * 10 + [types.float32, types.boolean])), generate
 
