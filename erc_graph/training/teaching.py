@@ -44,6 +44,7 @@ def teachers_data(data: PreparedData, config: Config) -> PreparedData:
         data,
         config=Config(**given, paper=False, progress=False),
         dialogues=replace(dialogues, vectors=dialogues.vectors | {"text": text}),
+        scalers=data.scalers | {"text": scaler},
         sources=data.sources | features.sources,
         splits=data.splits | {"test": seen[:0]},
         linear_fits={},

@@ -72,6 +72,12 @@ def test_the_teacher_never_reads_the_test_split_and_labels_the_unlabelled(settin
     assert np.array([*WORDS])[lesson[spoken, :3].argmax(1)].tolist() == [*TABLE["label"][spoken]]
 
 
+def test_the_default_encoders_teach_and_learn(hub):
+    """The default teacher, unlike a bag of words, leans on a prior."""
+    run = eg.train(TABLE, fast=True, epochs=3, device="cpu")
+    assert run.metrics["encoder"]["test"]["weighted_f1"] > 80
+
+
 def test_the_switch_comes_and_goes_over_a_runs_settings():
     plain, fast = (resolve(eg.Config(fast=on), ["text"], "meld", 1000) for on in (False, True))
     assert fast.finetune is True and fast.finetune_layers == 6
