@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from tqdm import tqdm
 
 from erc_graph.config import Config
 from erc_graph.data import PreparedData
@@ -22,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 # More would not move the fit.
 _MAX_TURNS = 30_000
+_DIALOGUES_AT_ONCE = 16
 
 
 def start_at_linear_fit(tuned: FineTuned, data: PreparedData, config: Config, ranks: Ranks) -> None:
@@ -58,8 +60,13 @@ def start_at_linear_fit(tuned: FineTuned, data: PreparedData, config: Config, ra
 def _read(tuned: FineTuned, data: PreparedData, chosen: np.ndarray, config: Config) -> np.ndarray:
     """The vectors of these dialogues' turns, as yet unscaled; NaN where nothing is said."""
     device, dialogues = choose_device(config.device), data.dialogues
-    lines, encoder = dialogues.vectors["text"][dialogues.rows(chosen)], tuned.encoder.to(device)
+    encoder, parts = tuned.encoder.to(device), []
     encoder.eval().bf16 = uses_bf16(config, device)
-    vectors = encoder([*map(str, lines)], dialogues.lengths(chosen).tolist(), tuned.past_only)
+    shown = {"leave": False, "delay": 1, "disable": None if config.progress else True}
+    for start in tqdm(range(0, len(chosen), _DIALOGUES_AT_ONCE), "Reading", **shown):
+        some = chosen[start : start + _DIALOGUES_AT_ONCE]
+        lines = dialogues.vectors["text"][dialogues.rows(some)]
+        vectors = encoder([*map(str, lines)], dialogues.lengths(some).tolist(), tuned.past_only)
+        parts.append(np.where(is_present(lines)[:, None], vectors.cpu().numpy(), np.nan))
     encoder.bf16 = False
-    return np.where(is_present(lines)[:, None], vectors.cpu().numpy(), np.float32("nan"))
+    return np.concatenate(parts)
