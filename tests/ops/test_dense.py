@@ -1,9 +1,12 @@
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 from equations import relative_error
-from threadpoolctl import threadpool_info
+from threadpoolctl import ThreadpoolController
 
 from erc_graph import ops
 from erc_graph.ops.numba import blas
@@ -34,10 +37,8 @@ def test_linear_on_any_shape_and_stride(seed, threads):
 
 @pytest.mark.parametrize("turned", [(0, 0), (0, 1), (1, 0), (1, 1)])
 @pytest.mark.parametrize(("rows", "depth", "width"), [(64, 65, 64), (131, 70, 67), (65, 99, 301)])
-def test_blas_multiplies_each_layout_and_leaves_its_threads_as_they_were(
-    rows, depth, width, turned, threads
-):
-    rng, before = np.random.default_rng(0), threadpool_info()
+def test_blas_multiplies_each_layout(rows, depth, width, turned, threads):
+    rng = np.random.default_rng(0)
     a, b = (
         np.array(rng.standard_normal(shape), np.float32, order="CF"[order])
         for shape, order in zip([(rows, depth), (depth, width)], turned, strict=True)
@@ -46,7 +47,22 @@ def test_blas_multiplies_each_layout_and_leaves_its_threads_as_they_were(
     assert blas.takes(out, a, b)
     blas.product_into(out, a, b)
     np.testing.assert_allclose(out, a.astype(float) @ b, atol=1e-4)
-    assert all(library in threadpool_info() for library in before if library["user_api"] == "blas")
+
+
+def test_overlapping_products_leave_blas_its_threads(monkeypatch):
+    """The first to start is the first to end."""
+    libraries, started = ThreadpoolController().select(user_api="blas"), [Event(), Event()]
+
+    def multiply(sgemm, turn, *operands):
+        started[turn].set()
+        first.result(10) if turn else started[1].wait(10)
+
+    monkeypatch.setattr(blas, "_loaded", lambda: (multiply, None, libraries))
+    with libraries.limit(limits=2), ThreadPoolExecutor() as pool:
+        first = pool.submit(blas.product_into, 0, None, None)
+        started[0].wait(10)
+        blas.product_into(1, None, None)
+        assert {library["num_threads"] for library in libraries.info()} == {2}
 
 
 @pytest.mark.parametrize("step", [1, 2])

@@ -4,6 +4,7 @@ Left to its own threads, it would fight theirs for the cores and lose more than 
 """
 
 import ctypes
+from contextlib import nullcontext
 from functools import cache
 from typing import Any
 
@@ -51,5 +52,7 @@ def takes(out: Array, a: Array, b: Array) -> bool:
 def product_into(out: Array, a: Array, b: Array) -> None:
     """`out = a @ b`, for arrays that it `takes`."""
     compiled, sgemm, libraries = _loaded()
-    with libraries.limit(limits=1):
+    # If another thread holds them at one, restoring that count would leave them there for good.
+    is_held = all(library.num_threads == 1 for library in libraries.lib_controllers)
+    with nullcontext() if is_held else libraries.limit(limits=1):
         compiled(sgemm, out, a, b, num_parts())
