@@ -1,6 +1,7 @@
 """The run folder: everything a trained model needs, as JSON and safetensors, and never code."""
 
 import json
+import shutil
 from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
@@ -18,6 +19,7 @@ from erc_graph.errors import InputError
 from erc_graph.features import Extractor, lines, widths
 from erc_graph.models.limits import check_classes, check_widths
 from erc_graph.portable.decisions import DECISION
+from erc_graph.runs.tensor_file import write_tensors
 from erc_graph.targets import TARGETS, Target
 
 FORMAT_VERSION = 2
@@ -50,9 +52,7 @@ class Run:
             tensors[f"gain.{name}"] = torch.from_numpy(scaler.gain)
         for name, values in (self.memory.arrays() if self.memory else {}).items():
             tensors[f"dialogues.{name}"] = torch.tensor(values)
-        # Copies, because safetensors refuses tied weights.
-        tensors = {name: value.cpu().contiguous().clone() for name, value in tensors.items()}
-        (folder / _WEIGHTS).write_bytes(safetensors.torch.save(tensors))
+        write_tensors(tensors, folder / _WEIGHTS)
         named = {m: e for m, e in self.config.extractors.items() if not isinstance(e, Extractor)}
         documents = {
             "run": {
@@ -75,6 +75,7 @@ class Run:
         for name, document in documents.items():
             text = json.dumps(document, indent=2, ensure_ascii=False)
             (folder / f"{name}.json").write_text(text + "\n", encoding="utf-8")
+        shutil.copymode(folder / "run.json", folder / _WEIGHTS)  # safetensors ignores the umask
 
     @classmethod
     def read(cls, folder: Path) -> Self:

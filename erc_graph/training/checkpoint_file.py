@@ -10,11 +10,11 @@ import torch
 from lightning.pytorch.callbacks import EarlyStopping
 from lightning.pytorch.plugins import TorchCheckpointIO
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor
 
 from erc_graph.errors import InputError
 from erc_graph.files import atomic_path
+from erc_graph.runs.tensor_file import write_tensors
 from erc_graph.training.ranks import Ranks
 from erc_graph.training.task import Task
 
@@ -79,22 +79,18 @@ class CheckpointFile(TorchCheckpointIO):
 
 def _write(state: State, path: Path) -> None:
     tensors: dict[str, Tensor] = {}
-    storages = set()
 
     def refer(tensor: Any) -> dict[str, str]:
         if not isinstance(tensor, Tensor):
             raise InputError(
                 f"a callback's state holds a {type(tensor).__name__}, which is not JSON"
             )
-        storage = tensor.untyped_storage().data_ptr()
         name = str(len(tensors))
-        # Safetensors refuses tied weights.
-        tensors[name] = tensor.to("cpu", copy=storage in storages).contiguous()
-        storages.add(storage)
+        tensors[name] = tensor
         return {"$tensor": name}
 
     text = json.dumps(state, default=refer)
-    save_file(tensors, path, {"state": text})
+    write_tensors(tensors, path, {"state": text})
 
 
 def _from_version_1(state: State, trainer: pl.Trainer, task: Task) -> State:

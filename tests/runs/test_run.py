@@ -18,6 +18,11 @@ def content(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+def test_whoever_may_read_a_run_may_read_its_weights(run):
+    (plain := run.parent / "plain").touch()
+    assert {path.stat().st_mode for path in content(run)} == {plain.stat().st_mode}
+
+
 def test_the_stored_config_is_complete_and_repeats_the_run(run, tmp_path):
     config = json.loads((run / "config.json").read_text())
     assert config.keys() == eg.Config.model_fields.keys()
