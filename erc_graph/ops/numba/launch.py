@@ -158,5 +158,7 @@ def share(total: int, part: int, parts: int) -> tuple[int, int]:
 def region(rows: int, columns: int, part: int, parts: int) -> tuple[int, int, int, int]:
     """The rows and then the columns of a matrix that one thread takes."""
     if rows >= columns:
-        return (*share(rows, part, parts), 0, columns)
-    return (0, rows, *share(columns, part, parts))
+        top, bottom = share(rows, part, parts)
+        return top, bottom, 0, columns
+    left, right = share(columns, part, parts)
+    return 0, rows, left, right
