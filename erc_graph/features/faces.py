@@ -12,6 +12,7 @@ _MARGIN = 0.2  # the detector's box leaves out the chin and forehead
 _COARSE = 1.5
 
 _own = threading.local()  # a cascade cannot serve two threads
+_importing = threading.Lock()
 
 Found = list[tuple[int, tuple[int, int, int]]]
 """Each face's prominence, and its left, top and size."""
@@ -22,7 +23,7 @@ def main_face(frame: np.ndarray, coarse_first: bool) -> np.ndarray | None:
 
     With `coarse_first`, only the places that a rough search proposes are searched closely.
     """
-    cv2 = import_extra("cv2", "media")
+    cv2 = _opencv()
     grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
     if not hasattr(_own, "cascades"):
         names = ("haarcascade_frontalface_alt2.xml", "haarcascade_profileface.xml")
@@ -39,6 +40,11 @@ def main_face(frame: np.ndarray, coarse_first: bool) -> np.ndarray | None:
     return None
 
 
+def _opencv() -> Any:
+    with _importing:  # it swaps its own module midway, so another thread would get half of it
+        return import_extra("cv2", "media")
+
+
 def _closely(cascade: Any, grey: np.ndarray, smallest: int, left: int = 0, top: int = 0) -> Found:
     boxes, votes = cascade.detectMultiScale2(grey, 1.15, 4, minSize=(smallest, smallest))
     # Size alone would prefer a doubtful collar to the face above it.
@@ -49,7 +55,7 @@ def _closely(cascade: Any, grey: np.ndarray, smallest: int, left: int = 0, top: 
 
 
 def _coarse_to_fine(cascade: Any, grey: np.ndarray, smallest: int) -> Found:
-    cv2 = import_extra("cv2", "media")
+    cv2 = _opencv()
     shrink = np.clip(smallest / 20, 1, _COARSE)  # a cascade sees no face under 20 pixels
     small = cv2.resize(grey, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
     hits = [list(box) for box in cascade.detectMultiScale(small, 1.3, 0)]
