@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
@@ -75,7 +76,8 @@ class Run:
         for name, document in documents.items():
             text = json.dumps(document, indent=2, ensure_ascii=False)
             (folder / f"{name}.json").write_text(text + "\n", encoding="utf-8")
-        shutil.copymode(folder / "run.json", folder / _WEIGHTS)  # safetensors ignores the umask
+        with suppress(OSError):  # safetensors ignores the umask, and some mounts have no modes
+            shutil.copymode(folder / "run.json", folder / _WEIGHTS)
 
     @classmethod
     def read(cls, folder: Path) -> Self:

@@ -23,6 +23,15 @@ def test_whoever_may_read_a_run_may_read_its_weights(run):
     assert {path.stat().st_mode for path in content(run)} == {plain.stat().st_mode}
 
 
+def test_a_run_is_saved_where_modes_cannot_be_set(tmp_path, monkeypatch):
+    def refuse(*arguments, **options):
+        raise PermissionError
+
+    monkeypatch.setattr("os.chmod", refuse)
+    trained = eg.train(toy_table(), tmp_path / "run", **QUICK)
+    assert eg.load(tmp_path / "run").metrics["test"] == trained.metrics["test"]
+
+
 def test_the_stored_config_is_complete_and_repeats_the_run(run, tmp_path):
     config = json.loads((run / "config.json").read_text())
     assert config.keys() == eg.Config.model_fields.keys()
